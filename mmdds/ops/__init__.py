@@ -1,0 +1,1 @@
+"""Tensor maths. Nothing here imports an mm* package."""
