@@ -32,4 +32,6 @@ def photograph(height, width, index=0):
 
 def verdict(name, value, target, unit="x", at_most=False):
     met = value <= target if at_most else value >= target
-    print(f"{name}: {value:.2f}{unit} (target {'<=' if at_most else '>='} {target}{unit}): {'met' if met else 'MISSED'}")
+    print(
+        f"{name}: {value:.2f}{unit} (target {'<=' if at_most else '>='} {target}{unit}): {'met' if met else 'MISSED'}"
+    )

@@ -83,7 +83,9 @@ class _Matching:
         return (self.slots - self.quality.sum(1)) / self.slots.clamp(min=1)
 
     def parts(self) -> list[Tensor]:
-        claimed = torch.zeros_like(self.in_reference, dtype=torch.long).scatter_add_(1, self.partner, self.matched.long())
+        claimed = torch.zeros_like(self.in_reference, dtype=torch.long).scatter_add_(
+            1, self.partner, self.matched.long()
+        )
         lost, extra = self.in_reference & (claimed == 0), self.in_degraded & ~self.matched
         relabelled = (self.iou - self.affinity) * lost[:, None] * extra[:, :, None]
         wrong_class = (greedy_match(relabelled, WRONG_CLASS_IOU) >= 0).sum(1)

@@ -1,0 +1,5 @@
+import sys
+
+from mmdds.cli import main
+
+sys.exit(main())

@@ -1,0 +1,56 @@
+"""The `mmdds` command. Each subcommand is a module with `main(argv)`, imported only when it is run."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from mmdds import __version__
+from mmdds.errors import InputError
+
+COMMANDS = {
+    "train": "train a model, with MMDetection's train.py",
+    "test": "test a model, with MMDetection's test.py; --dds fog:3 adds DDS",
+    "score": "DDS between two COCO result files",
+    "configs": "list or copy the shipped configs",
+}
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else list(argv)
+    parser = argparse.ArgumentParser(
+        prog="mmdds",
+        usage="mmdds COMMAND [options]",
+        description="Object detection in bad conditions.",
+        epilog="commands:\n" + "\n".join(f"  {name:25}{summary}" for name, summary in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see `mmdds COMMAND --help`")
+    parser.add_argument("--version", action="version", version=f"mmdds {__version__}")
+    command = parser.parse_args(argv[:1] or ["--help"]).command
+    try:
+        return import_module(f"mmdds.cli.{command.replace('-', '_')}").main(argv[1:]) or 0
+    except (InputError, OSError, AssertionError) as error:
+        # mmcv reports an unreadable image with an assertion; any other is a bug.
+        if os.environ.get("MMDDS_TRACEBACK") or (
+            isinstance(error, AssertionError) and "to load image" not in str(error)
+        ):
+            raise
+        print(f"mmdds {command}: error: {_short_message(error)}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    summary = COMMANDS[name]
+    return argparse.ArgumentParser(prog=f"mmdds {name}", description=summary[0].upper() + summary[1:])
+
+
+def _short_message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    # An error from a data loader's worker arrives with the worker's traceback in its text.
+    return str(error).strip().splitlines()[-1].partition(": ")[2] if "Traceback" in str(error) else str(error)

@@ -1,0 +1,98 @@
+"""Finding images and label files, and pairing them."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Collection
+from typing import NamedTuple
+
+from mmdds.datasets.formats.records import Source
+from mmdds.datasets.images import IMAGE_SUFFIXES
+from mmdds.errors import InputError, first_few
+
+_IMAGE_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "image_2"})
+_LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "xml", "label_2"})
+_NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|trainval|test|readme.*|licen[cs]e.*)\.txt", re.IGNORECASE)
+
+
+class Layout(NamedTuple):
+    """Paths by key. An image and its labels share a key: their path without suffix, `images/` or `labels/`."""
+
+    images: dict[str, str]
+    labels: dict[str, str]
+
+
+def list_files(folder: str, suffixes: Collection[str]) -> dict[str, list[str]]:
+    """The visible files below `folder` that have one of the suffixes, by sub-folder ("" or ending in a slash)."""
+    if not os.path.isdir(folder):
+        raise InputError(f"{folder}: no such folder")
+    found = {}
+
+    def visit(relative: str, ancestors: frozenset[str]) -> None:
+        real = os.path.realpath(os.path.join(folder, relative))
+        if real in ancestors:  # a link that leads back up
+            return
+        entries = [entry for entry in os.scandir(real) if not entry.name.startswith((".", "__MACOSX"))]
+        names = [entry.name for entry in entries if entry.name[entry.name.rfind(".") :].lower() in suffixes]
+        if names:
+            found[relative] = sorted(names)
+        for name in sorted(entry.name for entry in entries if entry.is_dir()):
+            visit(f"{relative}{name}/", ancestors | {real})
+
+    visit("", frozenset())
+    return found
+
+
+def _by_key(folder: str, suffixes: Collection[str], roles: frozenset[str], searched: bool) -> dict[str, str]:
+    files = list_files(folder, suffixes)
+    # Where folders such as images/ exist, masks and calibration files in other folders are not meant.
+    in_role = {relative: names for relative, names in files.items() if roles & set(relative.lower().split("/"))}
+    paths: dict[str, str] = {}
+    for relative, names in (in_role if searched and in_role else files).items():
+        prefix = "/".join(part for part in relative.split("/") if part.lower() not in _IMAGE_FOLDERS | _LABEL_FOLDERS)
+        parent = os.path.join(folder, relative)
+        for name in names:
+            key = unicodedata.normalize("NFC", prefix + name[: name.rfind(".")])
+            if paths.setdefault(key, parent + name) != parent + name:
+                raise InputError(f"{paths[key]} and {parent + name} share a name, so labels cannot be paired with them")
+    return paths
+
+
+def find_layout(source: Source, label_suffix: str) -> Layout:
+    root = source.root or "."
+    images = _by_key(source.images or root, IMAGE_SUFFIXES, _IMAGE_FOLDERS, not source.images)
+    labels = _by_key(source.labels or root, {label_suffix}, _LABEL_FOLDERS, not source.labels)
+    labels = {k: path for k, path in labels.items() if k in images or not _NOT_LABELS.fullmatch(os.path.basename(path))}
+    if not labels:
+        raise InputError(f"{source.labels or root}: no {label_suffix} label files here")
+    if bool(source.images) != bool(source.labels):
+        images, labels = _narrowed(images, labels) if source.labels else _narrowed(labels, images)[::-1]
+    return Layout(images, labels)
+
+
+def _narrowed(searched: dict[str, str], named: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """When one side's folder was named, such as labels/val, keep the folder of the other side that goes with it."""
+    if searched.keys() & named.keys():
+        return searched, named
+    prefixes = {key[: key.rfind("/") + 1] for key in searched}
+    sample = next(iter(named.values()), "").split(os.sep)
+    best = max(
+        sorted(prefixes), key=lambda p: (p.rstrip("/") in sample, sum(p + key in searched for key in named)), default=""
+    )
+    return {key.removeprefix(best): path for key, path in searched.items() if key.startswith(best)}, named
+
+
+def select(layout: Layout, source: Source, listed: Collection[str] | None = None) -> list[str]:
+    """The keys that the source asks for, sorted. `listed` gives the split's names, if a file lists them."""
+    keys = sorted(key for key in layout.images.keys() | layout.labels.keys() if source.wants(key))
+    if listed is not None:
+        return [key for key in keys if key.rpartition("/")[2] in listed]
+    if source.split is None:
+        return keys
+    chosen = [key for key in keys if source.split in key.split("/")[:-1]]
+    if not chosen:
+        folders = sorted({key.rpartition("/")[0] for key in keys} - {""})
+        raise InputError(
+            f"{source.root}: no split {source.split!r}; the folders are: {first_few(folders, 8) or 'none'}"
+        )
+    return chosen

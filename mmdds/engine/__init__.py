@@ -1,0 +1,1 @@
+"""Hooks, the launcher of MMDetection's tools, and the batched predictor."""

@@ -1,0 +1,100 @@
+"""Loading configs, and the edits that command-line flags stand for."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.hub import get_config
+
+from mmdds.config_files import find_config
+from mmdds.errors import InputError
+from mmdds.files import PathLike
+
+_LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+
+
+def load_config(config: PathLike | Config, options: dict | None = None) -> Config:
+    if isinstance(config, Config):
+        cfg = config.copy()
+    elif (path := find_config(config)).startswith("mmdet::"):
+        cfg = get_config(path)
+    elif Path(path).suffix not in (".py", ".json", ".yml", ".yaml"):
+        raise InputError(f"{path}: not a config; a config is a .py file")
+    else:
+        cfg = Config.fromfile(path)
+    if "model" not in cfg:
+        raise InputError(f"{config}: not an MMDetection config: it has no model")
+    cfg.merge_from_dict(options or {})
+    return cfg
+
+
+def nested_dicts(node: Any) -> Iterator[dict]:
+    """Every dictionary in a config value, outermost first."""
+    if isinstance(node, dict):
+        yield node
+    if isinstance(node, dict | list | tuple):
+        for child in list(node.values() if isinstance(node, dict) else node):
+            yield from nested_dicts(child)
+
+
+def type_name(component: dict) -> str:
+    kind = component.get("type", "")
+    return getattr(kind, "__name__", str(kind)).rpartition(".")[2]
+
+
+def as_list(value: Any) -> list:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def insert_after_loading(loader: dict, step: dict) -> None:
+    """Put a step after the image loader of each of a data loader's pipelines."""
+    pipelines = [node["pipeline"] for node in nested_dicts(loader) if node.get("pipeline")]
+    places = [
+        (pipeline, index)
+        for pipeline in pipelines
+        for index, existing in enumerate(pipeline)
+        if type_name(existing).startswith("LoadImage")
+    ]
+    if not places:
+        raise InputError(f"{type_name(step)} needs a pipeline that starts with LoadImageFromFile")
+    for pipeline, index in places:
+        pipeline.insert(index + 1, step)
+
+
+def remove_steps(loader: dict, names: Sequence[str]) -> bool:
+    """Take these steps out of a data loader's pipelines, and say whether there were any."""
+    found = False
+    for node in nested_dicts(loader):
+        for key in ("pipeline", "transforms"):
+            steps = node.get(key) or []
+            kept = [step for step in steps if not (isinstance(step, dict) and type_name(step) in names)]
+            if len(kept) < len(steps):
+                node[key], found = kept, True
+    return found
+
+
+def add_component(cfg: Config, key: str, component: dict) -> None:
+    """Append to a list such as `custom_hooks`, unless it has one of that type."""
+    present = as_list(cfg.get(key))
+    if type_name(component) not in map(type_name, present):
+        cfg[key] = [*present, component]
+
+
+def set_data_root(cfg: Config, root: str) -> None:
+    for key in (*_LOADERS, "val_evaluator", "test_evaluator"):
+        for node in nested_dicts(cfg.get(key)):
+            if "data_root" in node:
+                node["data_root"] = root
+            elif key not in _LOADERS and str(node.get("ann_file")).startswith(old := cfg.get("data_root") or "\0"):
+                node["ann_file"] = str(Path(root, node["ann_file"].removeprefix(old).lstrip("/")))
+
+
+def set_classes(cfg: Config, classes: Sequence[str]) -> None:
+    for node in nested_dicts([cfg.get(key) for key in _LOADERS]):
+        if "data_root" in node:
+            node["metainfo"] = dict(classes=tuple(classes))
+            node.pop("class_map", None)
+    for node in nested_dicts(cfg.model):
+        if "num_classes" in node and type_name(node) != "RPNHead":
+            node["num_classes"] = len(classes)

@@ -1,0 +1,100 @@
+"""Reading checkpoint files without running code from them."""
+
+import io
+import os
+import pickle
+import re
+import zipfile
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from urllib.parse import urlparse
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch.torch_version import TorchVersion
+
+from mmdds.errors import InputError
+from mmdds.files import PathLike
+
+_NUMPY_MAKERS = {"_reconstruct": np.empty(0).__reduce__()[0], "scalar": np.float64(0).__reduce__()[0]}
+# NumPy 1 and 2 name the same functions differently.
+_NUMPY = {f"numpy.{core}.multiarray.{name}": f for core in ("core", "_core") for name, f in _NUMPY_MAKERS.items()}
+_NUMPY |= {"numpy.ndarray": np.ndarray, "numpy.dtype": np.dtype}
+_NUMPY_DTYPES = list({type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"})
+_TORCH_NAMES = re.compile(
+    r"collections\.(OrderedDict|Counter)|_codecs\.encode|(builtins|__builtin__)\.(set|bytes)|torch\.(Size|device)"
+    r"|torch\.[A-Za-z0-9]+Storage|torch\._utils\._rebuild_(tensor_v2|parameter)"
+)
+
+
+def locate(source: PathLike) -> Path:
+    """The local file for a path, a URL or `hf://owner/name`, downloading it once."""
+    source = str(source)
+    try:
+        if source.startswith("hf://"):
+            from huggingface_hub import hf_hub_download
+
+            return Path(hf_hub_download(source.removeprefix("hf://"), "model.safetensors"))
+        if source.startswith(("http://", "https://")):
+            # Many URLs end in the same name, such as best.pth.
+            name = f"{sha256(source.encode()).hexdigest()[:8]}-{Path(urlparse(source).path).name}"
+            path = Path(torch.hub.get_dir(), "checkpoints", name)
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                torch.hub.download_url_to_file(source, str(path))
+            return path
+    except Exception as error:
+        raise InputError(f"{source}: cannot download: {str(error).strip().splitlines()[0]}") from error
+    path = Path(os.path.expanduser(source))
+    if not path.is_file():
+        raise InputError(f"{source}: no such checkpoint file")
+    return path
+
+
+def read_checkpoint(source: PathLike, map_location: Any = "cpu", allowed: Mapping[str, Any] | None = None) -> dict:
+    """Load tensors and plain data. `allowed` maps further pickled names to what they may stand for."""
+    path = locate(source)
+    names = _NUMPY | dict(allowed or {})
+    try:
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load_file(path)
+        if TorchVersion(torch.__version__) >= "2.6":
+            with torch.serialization.safe_globals([*_NUMPY_DTYPES, *((value, name) for name, value in names.items())]):
+                checkpoint = torch.load(path, map_location, weights_only=True)
+        else:
+            checkpoint = _read_restricted(path, map_location, names)
+    except Exception as error:
+        if refused := re.search(r"GLOBAL ([\w.]+)", str(error)):
+            raise InputError(f"{source}: refused, because loading it would run {refused[1]}") from error
+        raise InputError(f"{source}: not a checkpoint, or a damaged or cut-off one") from error
+    if not isinstance(checkpoint, dict):
+        raise InputError(f"{source}: holds a {type(checkpoint).__name__}, not a dictionary of weights")
+    return checkpoint
+
+
+def _read_restricted(path: Path, map_location: Any, names: Mapping[str, Any]) -> Any:
+    """Before torch 2.6, the weights-only loader takes no allow-list, so an unpickler enforces the same one."""
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            full_name = f"{module.replace('__builtin__', 'builtins')}.{name}"
+            if full_name in names:
+                return names[full_name]
+            if _TORCH_NAMES.fullmatch(full_name):
+                return super().find_class(module, name)
+            raise pickle.UnpicklingError(f"GLOBAL {full_name}")
+
+    def load(file: io.BytesIO, encoding: str = "utf-8") -> Any:
+        return Unpickler(file, encoding=encoding).load()
+
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if any(name.endswith("constants.pkl") for name in archive.namelist()):
+                raise pickle.UnpicklingError("GLOBAL TorchScript")
+    restricted = ModuleType("restricted_pickle")
+    vars(restricted).update(Unpickler=Unpickler, load=load)
+    return torch.load(path, map_location, pickle_module=restricted, weights_only=False)
