@@ -1,0 +1,42 @@
+"""Running the command line from tests."""
+
+import contextlib
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from mmdds.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*arguments):
+    assert main(list(map(str, arguments))) == 0
+
+
+def refusal(*arguments):
+    """The one-line message of a command that must refuse its input."""
+    with contextlib.redirect_stderr(io.StringIO()) as errors:
+        assert main(list(map(str, arguments))) == 2
+    message = errors.getvalue().strip().splitlines()[-1]
+    assert message.startswith("mmdds ") and len(message) < 700
+    return message
+
+
+def logged_metrics(work):
+    return json.loads(max(Path(work).glob("2*/2*.json")).read_text())
+
+
+def evaluate(config, checkpoint, root, work, *more):
+    run("test", config, checkpoint, "--data-root", root, "--work-dir", work, *more)
+    return logged_metrics(work)
+
+
+def on_two_ranks(*arguments):
+    """Run `mmdds ...` under torchrun, on CPUs."""
+    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    command = [*launch, "-m", "mmdds", *map(str, arguments), "--device", "cpu"]
+    finished = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=400)
+    assert finished.returncode == 0, finished.stderr[-4000:]

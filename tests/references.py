@@ -1,0 +1,64 @@
+"""Plain versions of the maths, written from the definitions, and random inputs for them."""
+
+import torch
+
+
+def area(box):
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def intersection(a, b):
+    return max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+
+
+def iou(a, b):
+    common = intersection(a, b)
+    return common / (area(a) + area(b) - common)
+
+
+def plain_dds(reference, degraded, threshold=0.25, degraded_threshold=None):
+    free = [row for row in reference if row[4] >= threshold]
+    degraded = [row for row in degraded if row[4] >= (threshold if degraded_threshold is None else degraded_threshold)]
+    slots, quality = max(len(free), len(degraded)), 0
+    for row in sorted(degraded, key=lambda row: -row[4]):
+        overlaps = [(iou(row, other), index) for index, other in enumerate(free) if other[5] == row[5]]
+        if overlaps and max(overlaps)[0] >= 0.05:
+            overlap, index = max(overlaps)
+            quality += overlap * min(row[4] / free.pop(index)[4], 1)
+    return 1 - quality / slots if slots else 0
+
+
+def random_boxes(generator, count, field=100, largest=40):
+    corner = torch.rand(count, 2, generator=generator) * field
+    return torch.cat([corner, corner + 2 + torch.rand(count, 2, generator=generator) * largest], 1)
+
+
+def random_detections(seed, images, most, least=0, classes=3):
+    """Reference detections, and degraded ones that partly follow them."""
+    generator = torch.Generator().manual_seed(seed)
+
+    def draw():
+        count = int(torch.randint(least, most + 1, (), generator=generator))
+        scores, labels = torch.rand(count, 1, generator=generator), torch.randint(classes, (count, 1), generator=generator)
+        return torch.cat([random_boxes(generator, count), scores, labels], 1)
+
+    reference, degraded = [draw() for _ in range(images)], [draw() for _ in range(images)]
+    for before, after in zip(reference, degraded, strict=True):
+        shared = min(len(before), len(after)) * 2 // 3
+        after[:shared, :4] = before[:shared, :4] + torch.rand(shared, 4, generator=generator)
+        after[: shared // 2, 5] = before[: shared // 2, 5]
+    return reference, degraded
+
+
+def random_scenes(seed, images=5, most=25, scale=1.0):
+    """Ground truth with ignore regions, and detections [N, 7] near it."""
+    from mmdds.evaluation.coco import Truth, with_image_column
+
+    objects, detections = random_detections(seed, images, most, least=1)
+    for rows in (*objects, *detections):
+        rows[:, :4] *= scale
+    instances = [
+        [dict(bbox=row[:4], bbox_label=int(row[5]), ignore_flag=row[4] < 0.2) for row in rows.tolist()]
+        for rows in objects
+    ]
+    return Truth.from_instances(instances, 3), with_image_column([rows.numpy() for rows in detections])
