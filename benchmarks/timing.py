@@ -1,5 +1,6 @@
 """What the benchmarks share: a clock that waits for the GPU, test images, and the verdict on a target."""
 
+import copy
 import statistics
 import time
 
@@ -35,3 +36,18 @@ def verdict(name, value, target, unit="x", at_most=False):
     print(
         f"{name}: {value:.2f}{unit} (target {'<=' if at_most else '>='} {target}{unit}): {'met' if met else 'MISSED'}"
     )
+
+
+def build_model(cfg):
+    """A config's model with random weights, which are as fast as trained ones apart from NMS."""
+    from mmdet.registry import MODELS
+    from mmengine.registry import init_default_scope
+
+    init_default_scope("mmdet")
+    torch.manual_seed(0)
+    return MODELS.build(copy.deepcopy(cfg.model))
+
+
+def weights_for(cfg, folder):
+    torch.save(build_model(cfg).state_dict(), path := f"{folder}/random.pth")
+    return path

@@ -7,10 +7,12 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
+    "build_predictor": "engine.inference",
     "corrupt": "corruptions",
     "dds_parts": "ops.dds",
     "dds_score": "ops.dds",
     "negative_iou_loss": "ops.negative_iou",
+    "sweep": "sweeps.run",
 }
 __all__ = list(_HOMES)
 

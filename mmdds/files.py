@@ -1,9 +1,12 @@
 """Reading files with errors that name them, and writing files whole or not at all."""
 
+import csv
+import hashlib
+import io
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -71,3 +74,31 @@ def write_bytes(path: PathLike, content: bytes) -> None:
 
 def write_json(path: PathLike, value: Any, indent: int | None = None) -> None:
     write_bytes(path, json.dumps(value, indent=indent, allow_nan=False).encode())
+
+
+def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write one row for each mapping. Text that a spreadsheet would run as a formula gets a leading quote."""
+
+    def cell(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.lstrip(" ")[:1] in tuple("=+-@\t\r\n") else value
+
+    table = io.StringIO()
+    writer = csv.DictWriter(table, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)
+    write_bytes(path, table.getvalue().encode(errors="backslashreplace"))
+
+
+def file_digest(path: PathLike) -> str:
+    return hashlib.sha256(read_bytes(path, MAX_JSON_BYTES)).hexdigest()[:32]
+
+
+def read_versioned(path: PathLike, kind: str, version: int, needed: str) -> dict:
+    """Read one of our own JSON files. `needed` describes it to a user who has given something else."""
+    content = read_json(path)
+    if not isinstance(content, dict) or content.get("kind") != kind:
+        given = "a list, such as a file of predictions" if isinstance(content, list) else "other JSON"
+        raise InputError(f"{path}: this is {given}; what is needed is {needed}")
+    if content.get("format_version") != version:
+        raise InputError(f"{path}: format version {content.get('format_version')} needs a newer mmdds")
+    return content

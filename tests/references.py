@@ -39,7 +39,10 @@ def random_detections(seed, images, most, least=0, classes=3):
 
     def draw():
         count = int(torch.randint(least, most + 1, (), generator=generator))
-        scores, labels = torch.rand(count, 1, generator=generator), torch.randint(classes, (count, 1), generator=generator)
+        scores, labels = (
+            torch.rand(count, 1, generator=generator),
+            torch.randint(classes, (count, 1), generator=generator),
+        )
         return torch.cat([random_boxes(generator, count), scores, labels], 1)
 
     reference, degraded = [draw() for _ in range(images)], [draw() for _ in range(images)]

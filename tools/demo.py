@@ -21,3 +21,5 @@ if __name__ == "__main__":
     run(TOOLS / "train.py", "vres_tiny_scenes", "--work-dir", WORK, "--seed", 0)
     checkpoint = (WORK / "last_checkpoint").read_text()
     run(TOOLS / "test.py", "vres_tiny_scenes", checkpoint, "--work-dir", WORK, "--dds", "fog:3")
+    cells = ["--corruptions", "gaussian_noise", "motion_blur", "snow", "fog", "contrast", "jpeg_compression"]
+    run("-m", "mmdds", "sweep", "vres_tiny_scenes", "--checkpoint", checkpoint, *cells, "--out", WORK / "sweep")

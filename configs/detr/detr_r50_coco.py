@@ -21,7 +21,9 @@ model = dict(
     encoder=dict(num_layers=6, layer_cfg=dict(self_attn_cfg=attention, ffn_cfg=feed_forward)),
     decoder=dict(num_layers=6, layer_cfg=dict(self_attn_cfg=attention, cross_attn_cfg=attention, ffn_cfg=feed_forward)),
     positional_encoding=dict(num_feats=128, normalize=True),
-    bbox_head=dict(type="DETRHead", num_classes=80, loss_cls=dict(type="CrossEntropyLoss", bg_cls_weight=0.1, class_weight=1.0)),
+    bbox_head=dict(
+        type="DETRHead", num_classes=80, loss_cls=dict(type="CrossEntropyLoss", bg_cls_weight=0.1, class_weight=1.0)
+    ),
     train_cfg=dict(
         assigner=dict(
             type="HungarianAssigner",

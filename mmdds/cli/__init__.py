@@ -12,6 +12,11 @@ from mmdds.errors import InputError
 COMMANDS = {
     "train": "train a model, with MMDetection's train.py",
     "test": "test a model, with MMDetection's test.py; --dds fog:3 adds DDS",
+    "sweep": "measure what every corruption costs a detector, and write a report",
+    "report": "redraw the report of a finished sweep, or compare several",
+    "corrupt": "export a corrupted copy of a data set, such as COCO-C",
+    "convert": "turn VOC, YOLO, VRes, KITTI or VisDrone labels into COCO JSON",
+    "merge": "join data sets under a class map, without copying images",
     "score": "DDS between two COCO result files",
     "configs": "list or copy the shipped configs",
 }

@@ -1,9 +1,64 @@
 """Arguments that several subcommands share."""
 
 import argparse
+from typing import Any
 
 
 def add_dds_thresholds(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--score-threshold", type=float, default=0.25, help="DDS ignores lower scores (default: 0.25)")
     parser.add_argument("--degraded-threshold", type=float, help="another threshold for the degraded side")
     parser.add_argument("--iou-threshold", type=float, default=0.05, help="the least IoU of a match (default: 0.05)")
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    parser.add_argument(
+        "--precision",
+        default="auto",
+        choices=["auto", "float32", "float16"],
+        help="default: float16 on a GPU for DETR and mmdds's detectors",
+    )
+    parser.add_argument("--batch-size", type=int, help="default: by image size and device")
+    parser.add_argument(
+        "--cfg-options",
+        nargs="+",
+        metavar="KEY=VALUE",
+        action=_ConfigOptions,
+        help="override config settings, as in tools/test.py",
+    )
+
+
+class _ConfigOptions(argparse.Action):
+    """MMEngine's action, imported only if the flag is used."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, flag: Any = None
+    ) -> None:
+        from mmengine.config import DictAction
+
+        if malformed := [value for value in values if "=" not in value]:
+            parser.error(f"--cfg-options takes KEY=VALUE, not {malformed[0]!r}")
+        DictAction(self.option_strings, self.dest)(parser, namespace, values, flag)
+
+
+def add_labelled_images(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ann", help="labels: a COCO JSON file, or a folder of VOC XML")
+    parser.add_argument(
+        "--format",
+        help="another label format (yolo, vres, kitti, visdrone, voc); without --ann, the image folder is searched for its layout",
+    )
+    parser.add_argument("--limit", type=int, metavar="N", help="use only the first N images")
+    parser.add_argument(
+        "--skip-unreadable", action="store_true", help="list unreadable images and go on, instead of stopping"
+    )
+
+
+def add_corruptions(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--corruptions",
+        nargs="+",
+        metavar="NAME",
+        help="names, or the groups standard (default), all, noise, blur, weather, digital, held_out, extra",
+    )
+    parser.add_argument("--severities", nargs="+", type=int, metavar="N", help="default: 1 2 3 4 5")
+    parser.add_argument("--seed", type=int, default=0)

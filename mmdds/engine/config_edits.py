@@ -11,6 +11,7 @@ from mmdds.config_files import find_config
 from mmdds.errors import InputError
 from mmdds.files import PathLike
 
+DEGRADING_STEPS = ("ApplyCorruption", "Corrupt", "Restore")
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 
 

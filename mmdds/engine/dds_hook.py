@@ -10,11 +10,9 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner, autocast
 
 from mmdds.corruptions import Cell
-from mmdds.engine.config_edits import as_list, insert_after_loading, remove_steps, type_name
+from mmdds.engine.config_edits import DEGRADING_STEPS, as_list, insert_after_loading, remove_steps, type_name
 from mmdds.errors import InputError
 from mmdds.evaluation.dds_metric import DDSMetric
-
-_DEGRADING_STEPS = ("ApplyCorruption", "Corrupt", "Restore")
 
 
 class _SecondPass:
@@ -22,7 +20,7 @@ class _SecondPass:
 
     def __init__(self, runner: Runner, mode: str, metrics: list[DDSMetric], step: dict | None) -> None:
         loader = deepcopy(runner.cfg[f"{mode}_dataloader"])
-        self.metrics, self.is_clean = metrics, remove_steps(loader, _DEGRADING_STEPS)
+        self.metrics, self.is_clean = metrics, remove_steps(loader, DEGRADING_STEPS)
         if not self.is_clean:
             if step is None:
                 raise InputError(f"DDSHook needs a corruption and severity, or ApplyCorruption in the {mode} pipeline")

@@ -71,7 +71,10 @@ def test_fine_tuning_says_what_it_left_out(trained, scenes, tmp_path):
     [
         (["--dds", "fgo:3"], "unknown corruption 'fgo'"),
         (["--dds", "fog:9"], "unknown severity 9"),
-        (["--cfg-options", "model.backbone.depth=3"], "tensors missing (first: backbone.stages.0.residual.3.conv.weight)"),
+        (
+            ["--cfg-options", "model.backbone.depth=3"],
+            "tensors missing (first: backbone.stages.0.residual.3.conv.weight)",
+        ),
         (["--classes", "disc"], "bbox_head.output.weight is [8, 40, 3, 3], not [6, 40, 3, 3]"),
         (["--work-dir", "/dev/null/work"], "cannot write to this folder"),
     ],

@@ -13,7 +13,9 @@ from mmdds.models.heads.vres import VResHead
 def sample(boxes, labels, ignored=()):
     result = DetDataSample(metainfo=dict(batch_input_shape=(64, 128), img_shape=(64, 128), scale_factor=(2, 2)))
     result.gt_instances = InstanceData(bboxes=torch.tensor(boxes).view(-1, 4), labels=torch.tensor(labels).long())
-    result.ignored_instances = InstanceData(bboxes=torch.tensor(ignored).view(-1, 4), labels=torch.zeros(len(ignored)).long())
+    result.ignored_instances = InstanceData(
+        bboxes=torch.tensor(ignored).view(-1, 4), labels=torch.zeros(len(ignored)).long()
+    )
     return result
 
 

@@ -12,6 +12,7 @@ from mmdds.errors import InputError, first_few
 
 _IMAGE_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "image_2"})
 _LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "xml", "label_2"})
+_HIDDEN = re.compile(r"^\.|^__MACOSX|\.preview$")
 _NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|trainval|test|readme.*|licen[cs]e.*)\.txt", re.IGNORECASE)
 
 
@@ -32,7 +33,7 @@ def list_files(folder: str, suffixes: Collection[str]) -> dict[str, list[str]]:
         real = os.path.realpath(os.path.join(folder, relative))
         if real in ancestors:  # a link that leads back up
             return
-        entries = [entry for entry in os.scandir(real) if not entry.name.startswith((".", "__MACOSX"))]
+        entries = [entry for entry in os.scandir(real) if not _HIDDEN.search(entry.name)]
         names = [entry.name for entry in entries if entry.name[entry.name.rfind(".") :].lower() in suffixes]
         if names:
             found[relative] = sorted(names)

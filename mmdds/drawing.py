@@ -1,0 +1,50 @@
+"""Drawing boxes on pictures."""
+
+import colorsys
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+GREY = (170, 170, 170)
+Colour = tuple[int, int, int]
+
+
+def class_colour(label: int) -> Colour:
+    red, green, blue = (int(255 * part) for part in colorsys.hsv_to_rgb((0.33 + label * 0.618) % 1, 0.7, 1))
+    return red, green, blue
+
+
+def class_name(label: float, classes: Sequence[str] | None) -> str:
+    return classes[int(label)] if classes and label < len(classes) else str(int(label))
+
+
+@lru_cache(maxsize=8)
+def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+def as_picture(image: np.ndarray) -> Image.Image:
+    """uint8 RGB [3, H, W] -> a picture to draw on."""
+    return Image.merge("RGB", [Image.fromarray(plane) for plane in image])
+
+
+def draw_boxes(picture: Image.Image, boxes: Iterable[tuple[Sequence[float], str, Colour]]) -> Image.Image:
+    """Draw (corners, caption, colour) items in place."""
+    canvas, size = ImageDraw.Draw(picture), max(11, max(picture.size) // 55)
+    for (x1, y1, x2, y2), caption, colour in boxes:
+        canvas.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=colour, width=max(2, size // 7))
+        if caption:
+            corner = max(0, min(x1, picture.width - font(size).getlength(caption))), max(0, y1 - size - 3)
+            canvas.rectangle((corner, canvas.textbbox(corner, caption, font(size))[2:]), fill=colour)
+            canvas.text(corner, caption, (0, 0, 0), font(size))
+    return picture
+
+
+def draw_detections(picture: Image.Image, detections: np.ndarray, classes: Sequence[str] | None) -> Image.Image:
+    """Draw [N, 6] detections, the best on top."""
+    rows = sorted(detections.tolist(), key=lambda row: row[4])
+    return draw_boxes(
+        picture, ((r[:4], f"{class_name(r[5], classes)} {r[4]:.2f}", class_colour(int(r[5]))) for r in rows)
+    )

@@ -1,0 +1,42 @@
+"""The image measures that a sweep reports beside DDS."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from mmdds.evaluation import image_quality
+from mmdds.files import PathLike, file_digest
+from mmdds.safe_load import locate
+
+_PIXELS_PER_CALL = {"cpu": 1 << 19, "cuda": 1 << 23}
+
+
+class Measures:
+    def __init__(
+        self, device: torch.device, psnr: bool, ssim: bool, lpips: str | bool | None, lpips_weights: PathLike | None
+    ) -> None:
+        self.functions: dict[str, Callable[[Tensor, Tensor], Tensor]] = {}
+        self.lpips_net = "alex" if lpips is True else lpips or None
+        if self.lpips_net:
+            network = image_quality.load_lpips(self.lpips_net, lpips_weights and str(lpips_weights)).to(device)
+            self.functions["lpips"] = partial(image_quality.lpips_distance, network)
+        if psnr:
+            self.functions["psnr"] = image_quality.psnr
+        if ssim:
+            self.functions["ssim"] = image_quality.ssim
+        self.identity = list(self.functions), self.lpips_net, lpips_weights and file_digest(locate(lpips_weights))
+
+    def __call__(self, clean: Tensor, degraded: Tensor) -> Tensor:
+        """clean [B, C, H, W] and degraded [P, B, C, H, W] -> [P, B, M]. A pair's two images are averaged."""
+        result = torch.zeros(*degraded.shape[:2], len(self.functions), device=clean.device)
+        step = max(1, _PIXELS_PER_CALL.get(clean.device.type, 1) // max(clean.shape[2:].numel(), 256 * 256))
+        for column, function in enumerate(self.functions.values()):
+            for index, image in enumerate(clean):
+                for channels in (slice(start, start + 3) for start in range(0, len(image), 3)):
+                    values = [
+                        function(image[None, channels], part) for part in degraded[:, index, channels].split(step)
+                    ]
+                    result[:, index, column] += torch.cat(values) * 3 / len(image)
+        return result
