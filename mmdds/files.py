@@ -2,11 +2,10 @@
 
 import csv
 import hashlib
-import io
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -76,17 +75,22 @@ def write_json(path: PathLike, value: Any, indent: int | None = None) -> None:
     write_bytes(path, json.dumps(value, indent=indent, allow_nan=False).encode())
 
 
-def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_csv(path: PathLike, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] | None = None) -> None:
     """Write one row for each mapping. Text that a spreadsheet would run as a formula gets a leading quote."""
 
     def cell(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and value.lstrip(" ")[:1] in tuple("=+-@\t\r\n") else value
 
-    table = io.StringIO()
-    writer = csv.DictWriter(table, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)
-    write_bytes(path, table.getvalue().encode(errors="backslashreplace"))
+    if columns is None:
+        rows = list(rows)
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+    with (
+        atomic_path(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)
 
 
 def file_digest(path: PathLike) -> str:

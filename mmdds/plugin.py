@@ -4,12 +4,19 @@ import mmdds.stack  # isort: split
 
 import mmdds.datasets.detection
 import mmdds.datasets.transforms.corruption
+import mmdds.datasets.transforms.rtdetr_augment
+import mmdds.engine.cuda_graph_hook
 import mmdds.engine.dds_hook
 import mmdds.engine.guard_hook
+import mmdds.engine.optimisation
 import mmdds.evaluation.box_metrics
 import mmdds.evaluation.dds_metric
+import mmdds.models.backbones.presnet
 import mmdds.models.backbones.vres
+import mmdds.models.detectors.rtdetr
+import mmdds.models.heads.rtdetr
 import mmdds.models.heads.vres
 import mmdds.models.losses.negative_iou
+import mmdds.models.necks.hybrid_encoder
 import mmdds.stack.precision
 import mmdds.weights  # noqa: F401

@@ -1,5 +1,9 @@
 """Plain versions of the maths, written from the definitions, and random inputs for them."""
 
+import copy
+import zlib
+
+import numpy as np
 import torch
 
 
@@ -65,3 +69,50 @@ def random_scenes(seed, images=5, most=25, scale=1.0):
         for rows in objects
     ]
     return Truth.from_instances(instances, 3), with_image_column([rows.numpy() for rows in detections])
+
+
+def reference_stream(name):
+    return np.random.RandomState(zlib.crc32(name.encode()))
+
+
+def reference_image(name, shape):
+    return torch.from_numpy(reference_stream(name).random_sample(shape)).float()
+
+
+def reference_weights(shapes):
+    """The regenerable weights for which the published networks' outputs were recorded."""
+    weights = {}
+    for key, shape in shapes.items():
+        z = np.asarray(reference_stream(key).standard_normal(shape))
+        if key.endswith("running_var"):
+            value = 1 + 0.1 * np.abs(z)
+        elif z.ndim in (2, 4):
+            value = (1.2 if z.ndim == 4 else 1) * z / np.sqrt(np.prod(shape[1:]))
+        else:
+            value = 1 + 0.1 * z if key.endswith("weight") else 0.01 * z
+        weights[key] = torch.tensor(value).float()
+    return weights
+
+
+def random_model(config, options=None):
+    """A shipped config's model with random weights, and the config."""
+    from mmdet.registry import MODELS
+    from mmengine.registry import init_default_scope
+
+    from mmdds.engine.config_edits import load_config
+
+    cfg = load_config(config, options)
+    init_default_scope("mmdet")
+    torch.manual_seed(0)
+    return MODELS.build(copy.deepcopy(cfg.model)), cfg
+
+
+def data_sample(boxes, labels, shape, ignored=()):
+    from mmdet.structures import DetDataSample
+    from mmengine.structures import InstanceData
+
+    sample = DetDataSample(metainfo=dict(batch_input_shape=shape, img_shape=shape, ori_shape=shape, pad_shape=shape))
+    for field, rows, classes in (("gt_instances", boxes, labels), ("ignored_instances", ignored, [0] * len(ignored))):
+        rows, classes = torch.as_tensor(rows).float().view(-1, 4), torch.as_tensor(classes).long()
+        setattr(sample, field, InstanceData(bboxes=rows, labels=classes))
+    return sample

@@ -18,6 +18,11 @@ COMMANDS = {
     "convert": "turn VOC, YOLO, VRes, KITTI or VisDrone labels into COCO JSON",
     "merge": "join data sets under a class map, without copying images",
     "score": "DDS between two COCO result files",
+    "infer-video": "draw a detector's boxes on a video",
+    "infer-videos-to-json": "record the detections in every frame of a folder of videos",
+    "compute-confidence-drop": "detection rate, mean confidence and its drop, from those records",
+    "weather": "put fog, rain and snow on a clear clip, and measure what they cost",
+    "export": "write RT-DETR or VRes as ONNX",
     "configs": "list or copy the shipped configs",
 }
 BAD_INPUT, INTERRUPTED = 2, 130

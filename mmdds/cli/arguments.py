@@ -1,7 +1,10 @@
 """Arguments that several subcommands share."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mmdds.engine.inference import Predictor
 
 
 def add_dds_thresholds(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +22,10 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="default: float16 on a GPU for DETR and mmdds's detectors",
     )
     parser.add_argument("--batch-size", type=int, help="default: by image size and device")
+    add_config_options(parser)
+
+
+def add_config_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -45,7 +52,7 @@ def add_labelled_images(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ann", help="labels: a COCO JSON file, or a folder of VOC XML")
     parser.add_argument(
         "--format",
-        help="another label format (yolo, vres, kitti, visdrone, voc); without --ann, the image folder is searched for its layout",
+        help="yolo, vres, kitti, visdrone or voc; without --ann, the image folder is searched for that layout",
     )
     parser.add_argument("--limit", type=int, metavar="N", help="use only the first N images")
     parser.add_argument(
@@ -62,3 +69,23 @@ def add_corruptions(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--severities", nargs="+", type=int, metavar="N", help="default: 1 2 3 4 5")
     parser.add_argument("--seed", type=int, default=0)
+
+
+def add_video_detector(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-c", "--config", required=True, help="a config file, or the name of a shipped one")
+    parser.add_argument("-r", "--checkpoint", "--resume", help="a path, a URL or hf://owner/name")
+    parser.add_argument("--conf", type=_share, default=0.5, help="keep detections above this score (default: 0.5)")
+    parser.add_argument("--allow-truncated", action="store_true", help="use the readable part of a cut-off video")
+    add_model_options(parser)
+
+
+def _share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
+    return float(text)
+
+
+def predictor_from(args: argparse.Namespace) -> "Predictor":
+    from mmdds.engine.inference import build_predictor
+
+    return build_predictor(args.config, args.checkpoint, args.device, args.precision, args.batch_size, args.cfg_options)

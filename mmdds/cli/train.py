@@ -23,7 +23,7 @@ def _edit_config(cfg: "Config", args: argparse.Namespace) -> None:
     from mmengine.runner import find_latest_checkpoint
 
     from mmdds.corruptions import Cell
-    from mmdds.engine.config_edits import add_component
+    from mmdds.engine.config_edits import add_component, nested_dicts
     from mmdds.errors import InputError
 
     start = args.load_from or (args.cfg_options or {}).get("load_from") or args.starting_weights
@@ -32,6 +32,14 @@ def _edit_config(cfg: "Config", args: argparse.Namespace) -> None:
         cfg.resume, cfg.load_from = False, start
     elif not args.resume:
         cfg.load_from = start
+    if cfg.load_from or cfg.resume:
+        for node in nested_dicts(cfg.model):
+            if (
+                isinstance(node.get("init_cfg"), dict)
+                and node["init_cfg"].get("type") == "Pretrained"
+                and "depth" in node
+            ):
+                node["init_cfg"] = None  # a backbone's ImageNet weights would be downloaded only to be replaced
     if args.dds:
         if not cfg.get("val_dataloader"):
             raise InputError("--dds needs a config with a val_dataloader")

@@ -16,8 +16,6 @@ from mmdds.corruptions.randomness import Randomness
 from mmdds.ops.transfer import upload
 
 FOG_DECAY = (2, 2, 1.7, 1.5, 1.4)
-RAIN_DENSITY = (0.0006, 0.001, 0.0015, 0.002, 0.0028)  # drops for each pixel
-RAIN_LENGTH = (12, 16, 20, 26, 32)
 _FROST_PHOTOS = ("frost1.png", "frost2.png", "frost3.png", "frost4.jpg", "frost5.jpg", "frost6.jpg")
 
 
@@ -27,12 +25,18 @@ def fog(images: Tensor, level: int, random: Randomness) -> Tensor:
     return blend_fog(images, clouds[:, None, :height, :width], images.amax((1, 2, 3), keepdim=True).float(), level)
 
 
-def blend_fog(images: Tensor, clouds: Tensor, brightest: Tensor, level: int) -> Tensor:
+def blend_fog(images: Tensor, clouds: Tensor, brightest: Tensor | float, level: int) -> Tensor:
     thickness = 255 * (1.5, 2, 2.5, 2.5, 3)[level]
     return images.float().add_(clouds, alpha=thickness).mul_(brightest / (brightest + thickness))
 
 
 def snow(images: Tensor, level: int, random: Randomness) -> Tensor:
+    layer = snow_layer(images.shape[2], images.shape[3], level, random, random.scalars(-135, -45))
+    return blend_snow(images, layer + layer.flip(2, 3), level)
+
+
+def snow_layer(height: int, width: int, level: int, random: Randomness, degrees: np.ndarray) -> Tensor:
+    """Streaked flakes [B, 1, H, W], from 0 to 255."""
     mean, flake_size, cut, radius, sigma = (
         (0.1, 3, 0.5, 10, 4),
         (0.2, 2, 0.5, 12, 4),
@@ -40,12 +44,10 @@ def snow(images: Tensor, level: int, random: Randomness) -> Tensor:
         (0.55, 4.5, 0.85, 12, 8),
         (0.55, 2.5, 0.85, 12, 12),
     )[level]
-    height, width = images.shape[2:]
     coarse = random.normal(1, math.ceil(height / flake_size), math.ceil(width / flake_size), std=0.3).add_(mean)
     flakes = torch.threshold_(magnify(coarse, flake_size), cut, 0).clamp_(max=1)
-    falling = streak(flakes, fading_weights(radius, sigma) * 255, random.scalars(-135, -45))
-    layer = falling[..., :height, :width].round()
-    return blend_snow(images, layer + layer.flip(2, 3), level)
+    falling = streak(flakes, fading_weights(radius, sigma) * 255, degrees)
+    return falling[..., :height, :width].round()
 
 
 def blend_snow(images: Tensor, flakes: Tensor, level: int) -> Tensor:
@@ -56,14 +58,21 @@ def blend_snow(images: Tensor, flakes: Tensor, level: int) -> Tensor:
 
 def rain(images: Tensor, level: int, random: Randomness) -> Tensor:
     """Slanted streaks over a scene that is veiled in grey."""
-    drops = random.symmetric(1, *images.shape[2:]).sub_(1).div_(RAIN_DENSITY[level] * 4).add_(1)
-    return blend_rain(images, torch.threshold_(drops, 0.5, 0), random.scalars(-110, -70), level)
+    return blend_rain(
+        images, rain_layer(images.shape[2], images.shape[3], level, random, random.scalars(-110, -70)), level
+    )
 
 
-def blend_rain(images: Tensor, drops: Tensor, degrees: np.ndarray, level: int) -> Tensor:
-    """Draw a streak from each drop in `drops` [B, 1, H, W], whose values are opacities."""
-    taper = np.sin(np.linspace(0.2, math.pi - 0.2, RAIN_LENGTH[level]))
-    opacity = smooth(streak(drops, taper, degrees), 0.5).clamp_(0, 0.8)
+def rain_layer(height: int, width: int, level: int, random: Randomness, degrees: np.ndarray) -> Tensor:
+    """The opacity of the streaks, [B, 1, H, W]."""
+    density, length = ((0.0006, 12), (0.001, 16), (0.0015, 20), (0.002, 26), (0.0028, 32))[level]
+    # A share `density` of the pixels comes out above one half. The margin lets streaks enter from outside.
+    drops = random.symmetric(1, height + 2 * length, width + 2 * length).sub_(1).div_(density * 4).add_(1)
+    streaks = streak(torch.threshold_(drops, 0.5, 0), np.sin(np.linspace(0.2, math.pi - 0.2, length)), degrees)
+    return smooth(streaks[..., length:-length, length:-length], 0.5).clamp_(0, 0.8)
+
+
+def blend_rain(images: Tensor, opacity: Tensor, level: int) -> Tensor:
     veil = (0.08, 0.14, 0.2, 0.27, 0.35)[level]
     pixels = images.float().mul_(1 - veil).add_(150 * veil)
     return pixels.addcmul_(235 - pixels, opacity)

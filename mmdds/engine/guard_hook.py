@@ -38,13 +38,14 @@ class GuardHook(Hook):
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         model, source = bare_model(runner), runner._load_from or "the checkpoint"
+        checkpoint["state_dict"] = weights_of(checkpoint, source)  # EMAHook expects this key
         training = not isinstance(runner._train_loop, dict | None)
         if runner._resume or not training:
             if runner._resume and "message_hub" not in checkpoint:
                 raise InputError(f"{source}: holds only weights, so there is no run to resume; use it as load_from")
             load_strictly(model, checkpoint, source)
             return
-        expected, found = model.state_dict(), weights_of(checkpoint, source)
+        expected, found = model.state_dict(), checkpoint["state_dict"]
         if misfit := describe_misfit(expected, found):
             fitting = sum(
                 value.numel() for key, value in expected.items() if key in found and found[key].shape == value.shape
@@ -52,7 +53,6 @@ class GuardHook(Hook):
             if fitting < 0.1 * sum(value.numel() for value in expected.values()):
                 raise InputError(f"{source} does not fit the model: {misfit}")
             runner.logger.warning(f"Fine-tuning from a part of {source}: {misfit}")
-        checkpoint.setdefault("state_dict", found)  # EMAHook expects this key
 
     def before_train(self, runner: Runner) -> None:
         self._check_classes(runner, runner.train_dataloader.dataset)

@@ -33,3 +33,15 @@ def corners_to_centres(boxes: Tensor) -> Tensor:
     """(x1, y1, x2, y2) -> (cx, cy, w, h)."""
     near, far = boxes[..., :2], boxes[..., 2:]
     return torch.cat([(near + far) / 2, far - near], -1)
+
+
+def iou_and_giou(first: Tensor, second: Tensor, eps: float = 1e-9) -> tuple[Tensor, Tensor]:
+    """IoU and generalised IoU of boxes [..., 4] that broadcast together, with gradients."""
+    inner = (torch.minimum(first[..., 2:], second[..., 2:]) - torch.maximum(first[..., :2], second[..., :2])).clamp(
+        min=0
+    )
+    outer = torch.maximum(first[..., 2:], second[..., 2:]) - torch.minimum(first[..., :2], second[..., :2])
+    intersection, hull = inner[..., 0] * inner[..., 1], (outer[..., 0] * outer[..., 1]).clamp(min=eps)
+    union = (box_area(first) + box_area(second) - intersection).clamp(min=eps)
+    iou = intersection / union
+    return iou, iou - (hull - union) / hull

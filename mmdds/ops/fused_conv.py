@@ -4,7 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_ONEDNN_ACTIVATIONS = {nn.Identity: "none", nn.ReLU: "relu", nn.LeakyReLU: "leaky_relu", nn.SiLU: "swish"}
+from mmdds.ops.triton_support import kernels_for
+
+_FUSED_ACTIVATIONS = {nn.Identity: "none", nn.ReLU: "relu", nn.LeakyReLU: "leaky_relu", nn.SiLU: "swish"}
 
 
 def folded(conv: nn.Conv2d, norm: nn.Module | None) -> tuple[Tensor, Tensor]:
@@ -31,7 +33,7 @@ class FusedConv(nn.Module):
         self.weight, self.bias = weight.contiguous(memory_format=torch.channels_last), bias
         self.packed = None
         on_onednn = weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
-        if on_onednn and type(self.activation) in _ONEDNN_ACTIVATIONS:
+        if on_onednn and type(self.activation) in _FUSED_ACTIVATIONS:
             pack = torch.ops.mkldnn._reorder_convolution_weight
             self.packed = pack(self.weight, self.padding, self.stride, self.dilation, self.groups)
 
@@ -39,7 +41,7 @@ class FusedConv(nn.Module):
         x = x.to(self.weight.dtype).contiguous(memory_format=torch.channels_last)
         if self.packed is not None:
             arguments = self.packed, self.bias, self.padding, self.stride, self.dilation, self.groups
-            name, slope = _ONEDNN_ACTIVATIONS[type(self.activation)], getattr(self.activation, "negative_slope", None)
+            name, slope = _FUSED_ACTIVATIONS[type(self.activation)], getattr(self.activation, "negative_slope", None)
             if residual is None:
                 return torch.ops.mkldnn._convolution_pointwise(
                     x, *arguments, name, [slope] if slope is not None else [], ""
@@ -51,5 +53,10 @@ class FusedConv(nn.Module):
             if residual is None:
                 return torch.cudnn_convolution_relu(x, self.weight, self.bias, *geometry)
             return torch.cudnn_convolution_add_relu(x, self.weight, residual.to(x.dtype), 1.0, self.bias, *geometry)
+        kernels = kernels_for(x) if residual is None and self.bias is not None else None
+        if kernels and type(self.activation) in _FUSED_ACTIVATIONS:
+            y = F.conv2d(x, self.weight, None, *geometry).contiguous(memory_format=torch.channels_last)
+            slope = {nn.Identity: 1.0, nn.ReLU: 0.0}.get(type(self.activation))
+            return kernels.bias_activation_(y, self.bias, getattr(self.activation, "negative_slope", slope))
         y = F.conv2d(x, self.weight, self.bias, *geometry)
         return self.activation(y if residual is None else y.add_(residual))

@@ -2,5 +2,6 @@
 
 from mmdds.stack.checkpoints import CONVERTERS
 from mmdds.weights.detr import convert_detr
+from mmdds.weights.rtdetr import convert_rtdetr
 
-CONVERTERS.extend([convert_detr])
+CONVERTERS.extend([convert_detr, convert_rtdetr])

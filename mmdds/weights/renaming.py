@@ -1,14 +1,16 @@
 """What the converters share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from mmdet.datasets import CocoDataset
 from torch import Tensor
 
+Rules = Sequence[tuple[str, str | Callable[[re.Match], str]]]
 
-def rename(weights: Mapping[str, Tensor], rules: Sequence[tuple[str, str]]) -> dict[str, Tensor]:
+
+def rename(weights: Mapping[str, Tensor], rules: Rules) -> dict[str, Tensor]:
     """Apply every (pattern, replacement) rule to every key, in order. Unknown keys stay, so loading reports them."""
     renamed = {}
     for key, value in weights.items():

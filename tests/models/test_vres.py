@@ -3,19 +3,15 @@ import math
 import pytest
 import torch
 from mmdet.registry import MODELS
-from mmdet.structures import DetDataSample
-from mmengine.structures import InstanceData
 
 from mmdds.models.backbones.vres import SpatialAttention, VRes
 from mmdds.models.heads.vres import VResHead
+from tests.references import data_sample
 
 
 def sample(boxes, labels, ignored=()):
-    result = DetDataSample(metainfo=dict(batch_input_shape=(64, 128), img_shape=(64, 128), scale_factor=(2, 2)))
-    result.gt_instances = InstanceData(bboxes=torch.tensor(boxes).view(-1, 4), labels=torch.tensor(labels).long())
-    result.ignored_instances = InstanceData(
-        bboxes=torch.tensor(ignored).view(-1, 4), labels=torch.zeros(len(ignored)).long()
-    )
+    result = data_sample(boxes, labels, (64, 128), ignored)
+    result.set_metainfo(dict(scale_factor=(2, 2)))
     return result
 
 

@@ -3,12 +3,12 @@
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from mmcv.cnn import ConvModule
 from mmcv.cnn.bricks.transformer import MultiheadAttention
 from mmdet.models.backbones.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
 
+from mmdds.ops.attention import attend
 from mmdds.ops.fused_conv import FusedConv, folded
 
 
@@ -16,10 +16,12 @@ def fuse(module: nn.Module, dtype: torch.dtype) -> nn.Module:
     """Fuse the blocks whose wiring is known, and leave the rest as it is. The model must be on its device."""
     if hasattr(module, "fused"):
         return module.fused(dtype)  # type: ignore[operator]
-    if type(module) is ConvModule and _is_plain(module):
+    if type(module).forward is ConvModule.forward and _is_plain(module):
         return _fused(module.conv, module.norm, getattr(module, "activate", None), dtype)
     if type(module) in (BasicBlock, Bottleneck) and (layers := _residual_layers(module)):
         return _FusedResidualBlock(module, layers, dtype)
+    if isinstance(module, nn.Linear | nn.MultiheadAttention) or _can_fold(module, None):
+        return module.to(dtype)  # or autocast would convert the weights on every call
     if type(module) is MultiheadAttention:
         module.attn.forward = partial(_attend, module.attn)
     elif isinstance(module, ResNet) and not module.deep_stem and _can_fold(module.conv1, module.norm1):
@@ -81,10 +83,4 @@ def _attend(
     """mmcv asks for the attention weights and discards them, which rules out the fused kernels."""
     if layer.in_proj_weight is None or layer.in_proj_bias is None or any(mask is not None for mask in masks.values()):
         return nn.MultiheadAttention.forward(layer, query, key, value, need_weights=False, **masks)[0], None  # type: ignore[arg-type]
-    parts = zip((query, key, value), layer.in_proj_weight.chunk(3), layer.in_proj_bias.chunk(3), strict=True)
-    query, key, value = (
-        F.linear(tokens.transpose(0, 1), weight, bias).unflatten(2, (layer.num_heads, -1)).transpose(1, 2)
-        for tokens, weight, bias in parts
-    )
-    attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-    return layer.out_proj(attended).transpose(0, 1), None
+    return attend(layer, query.transpose(0, 1), key.transpose(0, 1), value.transpose(0, 1)).transpose(0, 1), None

@@ -35,7 +35,7 @@ _GPU_BYTES_PER_INPUT_PIXEL = 600
 _MOST_GRAPHED_PIXELS = 1 << 24
 
 
-def test_dataset_config(cfg: Config) -> dict:
+def tested_dataset(cfg: Config) -> dict:
     """The innermost test data set that has a pipeline."""
     found = [node for node in nested_dicts(cfg.get("test_dataloader")) if node.get("pipeline")]
     if not found:
@@ -53,7 +53,7 @@ def load_model(cfg: Config, checkpoint: PathLike | None) -> tuple[nn.Module, lis
     with DefaultScope.overwrite_default_scope("mmdet"), torch.random.fork_rng(devices=[]):
         model = revert_sync_batchnorm(MODELS.build(deepcopy(cfg.model))).eval()
         if not classes and "test_dataloader" in cfg:
-            classes = DATASETS.build(dict(deepcopy(test_dataset_config(cfg)), lazy_init=True)).metainfo.get("classes")
+            classes = DATASETS.build(dict(deepcopy(tested_dataset(cfg)), lazy_init=True)).metainfo.get("classes")
     load_strictly(model, state, source)
     return model.requires_grad_(False), list(classes or [])
 
@@ -91,19 +91,20 @@ class MMDetPredictor(Predictor):
         head = getattr(model, "bbox_head", None)
         self.head = head if isinstance(head, BatchedHead) else None
         self.is_detr = type(model) is DETR and type(head) is DETRHead and not head.loss_cls.use_sigmoid
+        steps = tested_dataset(self.cfg)["pipeline"]
+        with DefaultScope.overwrite_default_scope("mmdet"):
+            self.prepare = Preprocessing(steps, model.data_preprocessor, self.channels, classes)
+        # DETR is decoded without masks here, so it must not have been padded.
+        self.is_detr &= self.prepare.batched and getattr(model.data_preprocessor, "pad_size_divisor", 1) == 1
         own_decoding = self.is_detr or self.head is not None
         self.half = precision == "float16" or (precision == "auto" and own_decoding and self.device.type == "cuda")
-        steps = test_dataset_config(self.cfg)["pipeline"]
         self.identity = repr((weights_digest(model), self.cfg.model, steps, self.half, batch_size))
 
         self.model = model.to(self.device)
         for name, part in model.named_children():
-            if own_decoding or name in ("backbone", "neck"):
+            # Boxes need more than float16's three digits, so stock heads stay in float32.
+            if self.head is not None or name in ("backbone", "neck") or (self.is_detr and name != "bbox_head"):
                 setattr(model, name, fuse(part, torch.float16 if self.half else torch.float32))
-        with DefaultScope.overwrite_default_scope("mmdet"):
-            self.prepare = Preprocessing(steps, model.data_preprocessor, self.channels, classes)
-        # DETR decodes without masks here, so it must not have been padded.
-        self.is_detr &= self.prepare.batched and getattr(model.data_preprocessor, "pad_size_divisor", 1) == 1
         self.graphed = Graphed(self.candidates)
         if self.head is None and not self.is_detr:
             self._extract_features, model.extract_feat = model.extract_feat, self._float_features

@@ -38,9 +38,9 @@ class Targets(NamedTuple):
 
 
 def in_ignored_regions(boxes: Tensor, regions: Tensor) -> Tensor:
-    """Which boxes [B, N, 4] lie at least half inside one of the regions [B, K, 4]: [B, N]."""
+    """Which boxes [..., B, N, 4] lie at least half inside one of the regions [B, K, 4]."""
     sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=1e-6)
-    return pairwise_intersection(boxes, regions).amax(2) >= 0.5 * sides.prod(-1)
+    return pairwise_intersection(boxes, regions).amax(-1) >= 0.5 * sides.prod(-1)
 
 
 class BatchedHead(BaseModule):

@@ -1,0 +1,1 @@
+"""Video: decoding, annotating, synthetic weather and confidence statistics."""
