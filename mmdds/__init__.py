@@ -6,11 +6,13 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "DDSRNFeatureLoss": "ddsrn.feature_loss",
     "InputError": "errors",
     "build_predictor": "engine.inference",
     "corrupt": "corruptions",
     "dds_parts": "ops.dds",
     "dds_score": "ops.dds",
+    "load_ddsrn": "ddsrn.checkpoint",
     "negative_iou_loss": "ops.negative_iou",
     "sweep": "sweeps.run",
 }

@@ -3,9 +3,13 @@
 import colorsys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+
+from mmdds.errors import check_choice
+from mmdds.files import atomic_path
 
 GREY = (170, 170, 170)
 Colour = tuple[int, int, int]
@@ -48,3 +52,21 @@ def draw_detections(picture: Image.Image, detections: np.ndarray, classes: Seque
     return draw_boxes(
         picture, ((r[:4], f"{class_name(r[5], classes)} {r[4]:.2f}", class_colour(int(r[5]))) for r in rows)
     )
+
+
+def heat_overlay(picture: Image.Image, heat: np.ndarray) -> Image.Image:
+    """The picture in grey, under a map from 0 (dark) to 1 (bright) that is stretched to its size."""
+    from matplotlib import colormaps
+
+    colours = Image.fromarray(colormaps["inferno"](heat, bytes=True)[..., :3]).resize(picture.size)
+    return Image.blend(picture.convert("L").convert("RGB"), colours, 0.6)
+
+
+def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
+    return Image.fromarray(np.hstack([np.asarray(picture) for picture in pictures]))
+
+
+def save_picture(picture: Image.Image, path: Path) -> None:
+    check_choice("picture format", path.suffix.lower(), (".jpg", ".jpeg", ".png"))
+    with atomic_path(path) as partial:
+        picture.save(partial, "PNG" if path.suffix.lower() == ".png" else "JPEG", quality=90)

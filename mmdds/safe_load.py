@@ -5,7 +5,7 @@ import os
 import pickle
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
@@ -98,3 +98,35 @@ def _read_restricted(path: Path, map_location: Any, names: Mapping[str, Any]) ->
     restricted = ModuleType("restricted_pickle")
     vars(restricted).update(Unpickler=Unpickler, load=load)
     return torch.load(path, map_location, pickle_module=restricted, weights_only=False)
+
+
+class _Unread:
+    """Stands in for the logs in an MMEngine checkpoint."""
+
+    def __init__(self, *arguments: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+
+def read_weights(source: PathLike, holders: Sequence[str] = ("state_dict",)) -> dict[str, torch.Tensor]:
+    """A checkpoint's tensors, from under the first of `holders` that it has, without importing MMEngine."""
+    unread = {"mmengine.logging.history_buffer.HistoryBuffer": _Unread, "builtins.getattr": lambda *arguments: None}
+    checkpoint = read_checkpoint(source, allowed=unread)
+    weights = next((checkpoint[key] for key in holders if isinstance(checkpoint.get(key), dict)), checkpoint)
+    return {str(key): value for key, value in weights.items() if isinstance(value, torch.Tensor)}
+
+
+def describe_misfit(expected: Mapping[str, torch.Tensor], found: Mapping[str, torch.Tensor]) -> str:
+    shapes = {key: list(getattr(value, "shape", ())) for key, value in found.items()}
+    faults = {
+        "of another shape": [
+            f"{key} is {shapes[key]}, not {list(value.shape)}"
+            for key, value in expected.items()
+            if shapes.get(key, list(value.shape)) != list(value.shape)
+        ],
+        "missing": [key for key in expected if key not in found and not key.endswith("num_batches_tracked")],
+        "unexpected": [key for key in found if key not in expected],
+    }
+    return "; ".join(f"{len(keys)} tensors {fault} (first: {keys[0]})" for fault, keys in faults.items() if keys)

@@ -10,6 +10,14 @@ from pathlib import Path
 from mmdds.cli import main
 
 ROOT = Path(__file__).parents[1]
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+    "--nproc-per-node=2",
+]
 
 
 def run(*arguments):
@@ -36,14 +44,6 @@ def evaluate(config, checkpoint, root, work, *more):
 
 def on_two_ranks(*arguments):
     """Run `mmdds ...` under torchrun, on CPUs."""
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    command = [*launch, "-m", "mmdds", *map(str, arguments), "--device", "cpu"]
+    command = [*TORCHRUN, "-m", "mmdds", *map(str, arguments), "--device", "cpu"]
     finished = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=400)
     assert finished.returncode == 0, finished.stderr[-4000:]

@@ -116,3 +116,20 @@ def data_sample(boxes, labels, shape, ignored=()):
         rows, classes = torch.as_tensor(rows).float().view(-1, 4), torch.as_tensor(classes).long()
         setattr(sample, field, InstanceData(bboxes=rows, labels=classes))
     return sample
+
+
+def plain_feature_loss(network, restored, reference):
+    """DDSRN's feature loss in float32 with ordinary autograd. What needs no gradient gets none."""
+    functional = torch.nn.functional
+    features = network.encoder(restored)
+    with torch.no_grad():
+        targets = network.encoder(reference)
+        _, degradation, logits = network.compare(targets, features)
+    total = 0
+    for found, wanted in zip(features, targets, strict=True):
+        weight = 1 + functional.interpolate(2 * degradation * logits.clamp(min=0.1), found.shape[2:], mode="bilinear")
+        gap = functional.smooth_l1_loss(
+            functional.normalize(found), functional.normalize(wanted), reduction="none", beta=0.1
+        )
+        total = total + (gap * weight).mean()
+    return total

@@ -22,6 +22,11 @@ COMMANDS = {
     "infer-videos-to-json": "record the detections in every frame of a folder of videos",
     "compute-confidence-drop": "detection rate, mean confidence and its drop, from those records",
     "weather": "put fog, rain and snow on a clear clip, and measure what they cost",
+    "infer-pair": "detect in one RGB-thermal pair, and draw the boxes",
+    "relevance": "draw TDS's relevance map, and score how well it and each band find objects",
+    "check-tds": "TDS's pre-flight checks",
+    "label-pairs": "run DDSRN's teacher once, and store its labels",
+    "predict-dds": "DDSRN's estimate of DDS for two images or folders, with no detector",
     "export": "write RT-DETR or VRes as ONNX",
     "configs": "list or copy the shipped configs",
 }

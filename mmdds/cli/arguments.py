@@ -4,6 +4,8 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mmengine.config import Config
+
     from mmdds.engine.inference import Predictor
 
 
@@ -25,7 +27,26 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add_config_options(parser)
 
 
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data-root", metavar="DIR", help="replace the data_root of every data set in the config")
+    parser.add_argument("--classes", nargs="+", metavar="NAME", help="class names; also sets the model's num_classes")
+    parser.add_argument(
+        "--thermal-window", type=float, nargs=2, metavar=("LOW", "HIGH"), help="for 16-bit thermal images"
+    )
+
+
+def config_from(args: argparse.Namespace) -> "Config":
+    """The config that `args.config` names, with the flags of `add_config_options` applied."""
+    import mmdds.plugin  # noqa: F401  # isort: split
+    from mmdds.engine.config_edits import apply_data_options, load_config
+
+    return apply_data_options(
+        load_config(args.config, args.cfg_options), args.data_root, args.classes, args.thermal_window
+    )
+
+
 def add_config_options(parser: argparse.ArgumentParser) -> None:
+    add_data_options(parser)
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -88,4 +109,4 @@ def _share(text: str) -> float:
 def predictor_from(args: argparse.Namespace) -> "Predictor":
     from mmdds.engine.inference import build_predictor
 
-    return build_predictor(args.config, args.checkpoint, args.device, args.precision, args.batch_size, args.cfg_options)
+    return build_predictor(config_from(args), args.checkpoint, args.device, args.precision, args.batch_size)

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmdds.cli import command_parser
-from mmdds.cli.arguments import add_config_options
+from mmdds.cli.arguments import add_config_options, config_from
 from mmdds.files import writable_folder
 
 
@@ -19,9 +19,9 @@ def main(argv: Sequence[str]) -> None:
     if not args.out.endswith(".onnx"):
         parser.error("--out must end in .onnx")
     writable_folder(Path(args.out).parent)
-    import mmdds.plugin  # noqa: F401  # isort: split
+    cfg = config_from(args)
     from mmdds.engine.onnx_export import export_onnx
 
-    contract = export_onnx(args.config, args.checkpoint_flag or args.checkpoint, args.out, args.size, args.cfg_options)
+    contract = export_onnx(cfg, args.checkpoint_flag or args.checkpoint, args.out, args.size)
     print(json.dumps({key: value for key, value in contract.items() if key != "classes"}, indent=1))
     print(f"wrote {args.out}, which onnxruntime runs like PyTorch at batch 1 and 3")

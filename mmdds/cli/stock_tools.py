@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from mmdds.cli.arguments import add_data_options
 from mmdds.errors import InputError
 
 if TYPE_CHECKING:
@@ -90,8 +91,7 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-c", "--config", dest="config_flag", metavar="CONFIG", help="the config, as a flag")
     parser.add_argument("--seed", type=int, help="the random seed")
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
-    parser.add_argument("--data-root", help="replace the data_root of every data set in the config")
-    parser.add_argument("--classes", nargs="+", metavar="NAME", help="class names; also sets the model's num_classes")
+    add_data_options(parser)
     parser.add_argument("--dds", metavar="NAME:SEVERITY", help="also measure DDS under this corruption, such as fog:3")
 
 
@@ -107,9 +107,6 @@ def _apply_shared_arguments(cfg: "Config", args: argparse.Namespace) -> None:
     writable_folder(cfg.work_dir)
     if args.seed is not None:
         cfg.randomness = dict(cfg.get("randomness", {}), seed=args.seed)
-    if args.data_root:
-        config_edits.set_data_root(cfg, args.data_root)
-    if args.classes:
-        config_edits.set_classes(cfg, args.classes)
+    config_edits.apply_data_options(cfg, args.data_root, args.classes, args.thermal_window)
     config_edits.add_component(cfg, "custom_hooks", dict(type="GuardHook"))
     cpu_only.adapt(cfg)

@@ -3,9 +3,10 @@ import sys
 from collections.abc import Sequence
 
 from mmdds.cli import command_parser
-from mmdds.cli.arguments import add_corruptions, add_dds_thresholds, add_labelled_images, add_model_options
+from mmdds.cli.arguments import add_corruptions, add_dds_thresholds, add_labelled_images, add_model_options, config_from
 
 GATE_FAILED = 1
+_CONFIG_FLAGS = ("config", "cfg_options", "data_root", "classes", "thermal_window")
 
 
 def main(argv: Sequence[str]) -> int:
@@ -18,6 +19,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--images", metavar="DIR", help="clean images, or an export of `mmdds corrupt` (default: the config's test set)"
     )
+    parser.add_argument("--thermal", metavar="DIR", help="the thermal mates of --images, for an RGB-thermal detector")
     add_labelled_images(parser)
     add_corruptions(parser)
     parser.add_argument(
@@ -32,6 +34,8 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--lpips-weights", metavar="FILE", help="torchvision's weights for that network, if they cannot be downloaded"
     )
+    parser.add_argument("--ddsrn", metavar="CHECKPOINT", help="also report the DDS that this DDSRN predicts")
+    parser.add_argument("--restorer", metavar="CHECKPOINT", help="also score every cell after this restorer")
     parser.add_argument("--psnr", action="store_true", help="also measure PSNR")
     parser.add_argument("--ssim", action="store_true", help="also measure SSIM")
     add_dds_thresholds(parser)
@@ -40,7 +44,8 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--name", help="the model's name in the report")
     parser.add_argument("--no-report", dest="report", action="store_false", help="write only the JSON and CSV files")
     add_model_options(parser)
-    options = vars(parser.parse_args(argv))
+    args = parser.parse_args(argv)
+    options = {key: value for key, value in vars(args).items() if key not in _CONFIG_FLAGS}
     gate = options.pop("fail_above")
     if gate is not None and not 0 <= gate <= 1:
         parser.error("--fail-above takes a DDS from 0 to 1")
@@ -51,7 +56,7 @@ def main(argv: Sequence[str]) -> int:
         )
     from mmdds.sweeps.run import sweep
 
-    results = sweep(options.pop("config"), **options)
+    results = sweep(config_from(args), **options)
     dds = results["summary"]["mean_dds"]
     if os.environ.get("RANK", "0") == "0":
         _print_summary(results)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from mmdds.corruptions.catalogue import FUNCTIONS, Cell
+from mmdds.corruptions.catalogue import FUNCTIONS, Cell, needs_pair
 from mmdds.corruptions.randomness import Randomness
 from mmdds.errors import InputError
 
@@ -32,7 +32,8 @@ def corrupt(
     Returns:
         uint8 RGB [B, 3, H, W], on the same device.
     """
-    Cell(name, severity).checked()
+    if needs_pair(Cell(name, severity).checked().corruption):
+        raise InputError(f"{name} is for RGB-thermal pairs")
     _check_images(images)
     if identities is not None and len(identities) != len(images):
         raise InputError(f"got {len(identities)} identities for {len(images)} images")

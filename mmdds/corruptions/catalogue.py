@@ -30,6 +30,26 @@ GROUPS = {"standard": STANDARD, "all": ALL} | {
 }
 
 
+# For RGB-thermal pairs: two faults of the rig, and the suffixes ("fog@thermal") that say which image is degraded.
+PAIR_FAULTS = ("dropped", "misalignment")
+MODALITIES = ("visible", "thermal", "both", "visible-only")
+
+
+def split_modality(name: str) -> tuple[str, str]:
+    corruption, _, modality = name.partition("@")
+    check_choice("modality", modality or "visible", MODALITIES)
+    return corruption, modality or "visible"
+
+
+def needs_pair(name: str) -> bool:
+    return name not in FUNCTIONS
+
+
+def family(name: str) -> str:
+    corruption, at, modality = name.partition("@")
+    return FAMILY[corruption] + at + modality if corruption in FAMILY else "other"
+
+
 class Cell(NamedTuple):
     """One corruption at one severity."""
 
@@ -44,7 +64,7 @@ class Cell(NamedTuple):
         return cls(name, int(severity)).checked()
 
     def checked(self) -> "Cell":
-        check_choice("corruption", self.corruption, ALL)
+        check_choice("corruption", split_modality(self.corruption)[0], (*ALL, *PAIR_FAULTS))
         check_choice("severity", self.severity, SEVERITIES)
         return self
 
@@ -53,8 +73,9 @@ def expand_names(names: str | Iterable[str]) -> list[str]:
     """Corruption and group names -> corruption names, each once."""
     expanded: list[str] = []
     for name in [names] if isinstance(names, str) else names:
-        check_choice("corruption", name, [*ALL, *GROUPS])
-        expanded += GROUPS.get(name, [name])
+        group, modality = split_modality(name)
+        check_choice("corruption", group, [*ALL, *PAIR_FAULTS, *GROUPS])
+        expanded += [f"{member}@{modality}".removesuffix("@visible") for member in GROUPS.get(group, [group])]
     if not expanded:
         raise InputError("no corruption was named")
     return list(dict.fromkeys(expanded))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mmdds.datasets.formats import LabelSet
 from mmdds.datasets.images import read_rgb
-from mmdds.files import atomic_path
 
 _PREVIEWS = 8
 
@@ -14,13 +13,14 @@ def describe(labels: LabelSet) -> list[str]:
     boxes = [box for image in labels.images for box in image.boxes]
     counts = Counter(box.name for box in boxes if not box.ignore)
     empty = sum(not image.boxes for image in labels.images)
-    headline = f"{len(labels.images)} images ({empty} without boxes), {counts.total()} objects, {len(boxes) - counts.total()} to ignore"
+    objects, ignored = counts.total(), len(boxes) - counts.total()
+    headline = f"{len(labels.images)} images ({empty} without boxes), {objects} objects, {ignored} to ignore"
     return [headline, "  " + ", ".join(f"{name} {counts[name]}" for name in labels.categories), *labels.note_lines()]
 
 
 def write_previews(labels: LabelSet, folder: Path) -> Path:
     """Draw a few images from across the set; what is ignored is grey."""
-    from mmdds.drawing import GREY, as_picture, class_colour, draw_boxes
+    from mmdds.drawing import GREY, as_picture, class_colour, draw_boxes, save_picture
 
     colours = {name: class_colour(index) for index, name in enumerate(labels.categories)}
     images = [image for image in labels.images if image.boxes] or labels.images
@@ -30,6 +30,6 @@ def write_previews(labels: LabelSet, folder: Path) -> Path:
             (box[:4], (box.name or "ignored") * captions, GREY if box.ignore else colours[box.name or ""])
             for box in image.boxes
         ]
-        with atomic_path(folder / f"preview_{number}_{Path(image.path).stem}.jpg") as partial:
-            draw_boxes(as_picture(read_rgb(image.path)), boxes).save(partial, "JPEG", quality=90)
+        picture = draw_boxes(as_picture(read_rgb(image.path)), boxes)
+        save_picture(picture, folder / f"preview_{number}_{Path(image.path).stem}.jpg")
     return folder

@@ -1,6 +1,7 @@
 """Loading configs, and the edits that command-line flags stand for."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 
 def load_config(config: PathLike | Config, options: dict | None = None) -> Config:
     if isinstance(config, Config):
-        cfg = config.copy()
+        cfg = deepcopy(config)
     elif (path := find_config(config)).startswith("mmdet::"):
         cfg = get_config(path)
     elif Path(path).suffix not in (".py", ".json", ".yml", ".yaml"):
@@ -60,7 +61,9 @@ def insert_after_loading(loader: dict, step: dict) -> None:
     if not places:
         raise InputError(f"{type_name(step)} needs a pipeline that starts with LoadImageFromFile")
     for pipeline, index in places:
-        pipeline.insert(index + 1, step)
+        # A restorer goes after any corruption that the pipeline has, and a corruption before any restorer.
+        corrupting = [i for i, existing in enumerate(pipeline) if type_name(existing) in ("ApplyCorruption", "Corrupt")]
+        pipeline.insert(max([index, *corrupting]) + 1, step)
 
 
 def remove_steps(loader: dict, names: Sequence[str]) -> bool:
@@ -82,7 +85,7 @@ def add_component(cfg: Config, key: str, component: dict) -> None:
         cfg[key] = [*present, component]
 
 
-def set_data_root(cfg: Config, root: str) -> None:
+def _set_data_root(cfg: Config, root: str) -> None:
     for key in (*_LOADERS, "val_evaluator", "test_evaluator"):
         for node in nested_dicts(cfg.get(key)):
             if "data_root" in node:
@@ -91,7 +94,7 @@ def set_data_root(cfg: Config, root: str) -> None:
                 node["ann_file"] = str(Path(root, node["ann_file"].removeprefix(old).lstrip("/")))
 
 
-def set_classes(cfg: Config, classes: Sequence[str]) -> None:
+def _set_classes(cfg: Config, classes: Sequence[str]) -> None:
     for node in nested_dicts([cfg.get(key) for key in _LOADERS]):
         if "data_root" in node:
             node["metainfo"] = dict(classes=tuple(classes))
@@ -99,3 +102,22 @@ def set_classes(cfg: Config, classes: Sequence[str]) -> None:
     for node in nested_dicts(cfg.model):
         if "num_classes" in node and type_name(node) != "RPNHead":
             node["num_classes"] = len(classes)
+
+
+def _set_thermal_window(cfg: Config, window: Sequence[float]) -> None:
+    for node in nested_dicts([cfg.get(key) for key in _LOADERS]):
+        if type_name(node) == "LoadImagePairFromFile":
+            node["thermal_window"] = tuple(window)
+
+
+def apply_data_options(
+    cfg: Config, data_root: str | None, classes: Sequence[str] | None, thermal_window: Sequence[float] | None
+) -> Config:
+    """The edits behind --data-root, --classes and --thermal-window."""
+    if data_root:
+        _set_data_root(cfg, data_root)
+    if classes:
+        _set_classes(cfg, classes)
+    if thermal_window:
+        _set_thermal_window(cfg, thermal_window)
+    return cfg

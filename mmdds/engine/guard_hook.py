@@ -12,7 +12,8 @@ from torch import nn
 
 from mmdds.datasets.detection import DetectionDataset
 from mmdds.errors import InputError, first_few
-from mmdds.weights.fit import describe_misfit, load_strictly, weights_of
+from mmdds.safe_load import describe_misfit
+from mmdds.weights.fit import load_strictly, weights_of
 
 _OVERFLOWS_ALLOWED = 10
 

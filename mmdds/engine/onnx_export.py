@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from mmengine.config import Config
 from torch import Tensor, nn
 from torch.torch_version import TorchVersion
 
-from mmdds.engine.config_edits import load_config
 from mmdds.engine.inference.mmdet_predictor import load_model, tested_dataset
-from mmdds.engine.inference.preprocessing import swap_red_and_blue
 from mmdds.errors import InputError
 from mmdds.files import PathLike, atomic_path
 from mmdds.models.heads.batched import BatchedHead
+from mmdds.ops.channels import swap_red_and_blue
 
 FORMAT_VERSION = 1
 
@@ -34,13 +34,7 @@ class _Exported(nn.Module):
         return found[..., :4], found[..., 4], found[..., 5].long()
 
 
-def export_onnx(
-    config: PathLike,
-    checkpoint: PathLike | None,
-    out: PathLike,
-    size: Sequence[int] | None = None,
-    cfg_options: dict | None = None,
-) -> dict:
+def export_onnx(cfg: Config, checkpoint: PathLike | None, out: PathLike, size: Sequence[int] | None = None) -> dict:
     """Write a model with a dynamic batch, and return the contract that is stored in it under the key "mmdds".
 
     The file is kept only if onnxruntime reproduces PyTorch's outputs at two batch sizes that it was not traced with.
@@ -49,13 +43,12 @@ def export_onnx(
 
     if TorchVersion(torch.__version__) < "2.6":
         raise InputError(f"exporting needs torch 2.6 or later, not {torch.__version__}")
-    cfg = load_config(config, cfg_options)
     model, classes = load_model(cfg, checkpoint)
     if not isinstance(getattr(model, "bbox_head", None), BatchedHead) or getattr(model, "input_channels", 3) != 3:
-        raise InputError(f"{config}: only RT-DETR and VRes can be exported")
+        raise InputError(f"{cfg.filename}: only RT-DETR and VRes can be exported")
     resize = next((step for step in tested_dataset(cfg)["pipeline"] if step.get("scale")), {})
     if not size and (not resize or resize.get("keep_ratio")):
-        raise InputError(f"{config}: the test pipeline has no fixed size; give --size")
+        raise InputError(f"{cfg.filename}: the test pipeline has no fixed size; give --size")
     width, height = size or resize["scale"]
     contract = dict(
         format_version=FORMAT_VERSION,

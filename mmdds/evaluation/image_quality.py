@@ -1,19 +1,11 @@
 """Full-reference image measures. Each maps two uint8 RGB batches [B, 3, H, W] to [B]."""
 
-import warnings
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmdds.corruptions.filters import correlate_separably, gaussian_taps
-from mmdds.errors import InputError, check_choice
-from mmdds.safe_load import read_checkpoint
 
-LPIPS_TRUNKS = {
-    "alex": "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth",
-    "vgg": "hf://timm/vgg16.tv_in1k",
-}
 LPIPS_SIDE = 256
 MAX_PSNR = 100.0
 
@@ -32,23 +24,6 @@ def ssim(reference: Tensor, degraded: Tensor) -> Tensor:
     structure = (2 * (product - mean_x * mean_y) + 7.65**2) / (squares - mean_x**2 - mean_y**2 + 7.65**2)
     mean_x, mean_y = mean_x + 128, mean_y + 128
     return ((2 * mean_x * mean_y + 2.55**2) / (mean_x**2 + mean_y**2 + 2.55**2) * structure).mean((1, 2, 3))
-
-
-def load_lpips(net: str = "alex", trunk: str | None = None) -> nn.Module:
-    """The `lpips` package's frozen network. `trunk` is a checkpoint of torchvision's ImageNet model of that name."""
-    import lpips
-
-    check_choice("LPIPS network", net, LPIPS_TRUNKS)
-    source = trunk or LPIPS_TRUNKS[net]
-    weights = read_checkpoint(source)
-    with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
-        warnings.simplefilter("ignore")  # it uses torchvision's old arguments
-        model = lpips.LPIPS(net=net, pnet_rand=True, verbose=False)
-    try:
-        model.net.load_state_dict({key: weights["features." + key.partition(".")[2]] for key in model.net.state_dict()})
-    except (KeyError, RuntimeError) as error:
-        raise InputError(f"{source}: not the weights of torchvision's {net} network") from error
-    return model.eval().requires_grad_(False)
 
 
 def lpips_distance(model: nn.Module, reference: Tensor, degraded: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ def take_rows(rows: Tensor, indices: Tensor) -> Tensor:
 def best_first(padded: Tensor, threshold: float) -> Tensor:
     """The rows that score at least `threshold`, in descending score, with no more padding than they need."""
     scores, order = padded[..., 4].sort(dim=1, descending=True, stable=True)
-    kept = scores >= threshold
+    kept = ~(scores < threshold)  # NaN stays, to be reported
     width = int(kept.any(0).sum())
     return take_rows(padded, order[:, :width]).masked_fill_(~kept[:, :width, None], UNUSED)
 
@@ -68,6 +68,7 @@ def check_finite(padded: Tensor, name: str) -> None:
 
 def suppress(padded: Tensor, iou_threshold: float, max_per_image: int) -> Tensor:
     """Class-aware NMS on a padded batch; the result is padded and in descending score."""
+    padded = best_first(padded, 0)
     per_call = max(1, _NMS_BOXES_PER_CALL.get(padded.device.type, 256) // max(padded.shape[1], 1))
     parts = []
     for part in padded.split(per_call):

@@ -5,8 +5,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmdds.ops.triton_support import kernels_for
+from mmdds.ops.winograd import transform_weight, winograd_conv
 
 _FUSED_ACTIVATIONS = {nn.Identity: "none", nn.ReLU: "relu", nn.LeakyReLU: "leaky_relu", nn.SiLU: "swish"}
+# Below these, Winograd's transforms cost a CPU more than they save.
+_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = 128, 256
 
 
 def folded(conv: nn.Conv2d, norm: nn.Module | None) -> tuple[Tensor, Tensor]:
@@ -28,35 +31,45 @@ class FusedConv(nn.Module):
 
     def __init__(self, conv: nn.Conv2d, weight: Tensor, bias: Tensor | None, activation: nn.Module | None) -> None:
         super().__init__()
-        self.stride, self.padding, self.dilation, self.groups = conv.stride, conv.padding, conv.dilation, conv.groups
+        self.geometry: tuple = conv.stride, conv.padding, conv.dilation, conv.groups
         self.activation = activation or nn.Identity()
         self.weight, self.bias = weight.contiguous(memory_format=torch.channels_last), bias
-        self.packed = None
-        on_onednn = weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
-        if on_onednn and type(self.activation) in _FUSED_ACTIVATIONS:
-            pack = torch.ops.mkldnn._reorder_convolution_weight
-            self.packed = pack(self.weight, self.padding, self.stride, self.dilation, self.groups)
+        self.is_fusable = type(self.activation) in _FUSED_ACTIVATIONS
+        self.slope = getattr(
+            self.activation, "negative_slope", {nn.Identity: 1.0, nn.ReLU: 0.0}.get(type(self.activation))
+        )
+        self.packed: tuple[torch.Size, Tensor] | None = None
+        plain_3x3 = (conv.kernel_size, *self.geometry) == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
+        wide = min(weight.shape[:2]) >= _WINOGRAD_CHANNELS
+        self.transformed = transform_weight(weight) if weight.is_cpu and plain_3x3 and wide else None
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = x.to(self.weight.dtype).contiguous(memory_format=torch.channels_last)
-        if self.packed is not None:
-            arguments = self.packed, self.bias, self.padding, self.stride, self.dilation, self.groups
-            name, slope = _FUSED_ACTIVATIONS[type(self.activation)], getattr(self.activation, "negative_slope", None)
+        is_relu = type(self.activation) is nn.ReLU
+        if self.transformed is not None and self.bias is not None and x[:, 0].numel() >= _WINOGRAD_PIXELS:
+            y = winograd_conv(x, self.transformed, self.bias)
+        elif x.is_cpu and torch.backends.mkldnn.is_available() and self.is_fusable and (residual is None or is_relu):
+            return self._with_onednn(x, residual)
+        elif x.is_cuda and is_relu and torch.version.cuda:
             if residual is None:
-                return torch.ops.mkldnn._convolution_pointwise(
-                    x, *arguments, name, [slope] if slope is not None else [], ""
-                )
-            if name == "relu":
-                return torch.ops.mkldnn._convolution_pointwise(x, residual, *arguments, "add", 1.0, name, [], "")
-        geometry = self.stride, self.padding, self.dilation, self.groups
-        if x.is_cuda and type(self.activation) is nn.ReLU and torch.version.cuda:
-            if residual is None:
-                return torch.cudnn_convolution_relu(x, self.weight, self.bias, *geometry)
-            return torch.cudnn_convolution_add_relu(x, self.weight, residual.to(x.dtype), 1.0, self.bias, *geometry)
-        kernels = kernels_for(x) if residual is None and self.bias is not None else None
-        if kernels and type(self.activation) in _FUSED_ACTIVATIONS:
-            y = F.conv2d(x, self.weight, None, *geometry).contiguous(memory_format=torch.channels_last)
-            slope = {nn.Identity: 1.0, nn.ReLU: 0.0}.get(type(self.activation))
-            return kernels.bias_activation_(y, self.bias, getattr(self.activation, "negative_slope", slope))
-        y = F.conv2d(x, self.weight, self.bias, *geometry)
+                return torch.cudnn_convolution_relu(x, self.weight, self.bias, *self.geometry)
+            return torch.cudnn_convolution_add_relu(
+                x, self.weight, residual.to(x.dtype), 1.0, self.bias, *self.geometry
+            )
+        elif self.is_fusable and residual is None and self.bias is not None and (kernels := kernels_for(x)):
+            y = F.conv2d(x, self.weight, None, *self.geometry).contiguous(memory_format=torch.channels_last)
+            return kernels.bias_activation_(y, self.bias, self.slope)
+        else:
+            y = F.conv2d(x, self.weight, self.bias, *self.geometry)
         return self.activation(y if residual is None else y.add_(residual))
+
+    def _with_onednn(self, x: Tensor, residual: Tensor | None) -> Tensor:
+        stride, padding, dilation, groups = self.geometry
+        onednn, geometry = torch.ops.mkldnn, (padding, stride, dilation, groups)
+        # The best weight layout depends on the input's shape, and any other is reordered on every call.
+        if self.packed is None or self.packed[0] != x.shape:
+            self.packed = x.shape, onednn._reorder_convolution_weight(self.weight, *geometry, list(x.shape))
+        name, arguments = _FUSED_ACTIVATIONS[type(self.activation)], (self.packed[1], self.bias, *geometry)
+        if residual is None:
+            return onednn._convolution_pointwise(x, *arguments, name, [self.slope] * (name == "leaky_relu"), "")
+        return onednn._convolution_pointwise(x, residual, *arguments, "add", 1.0, name, [], "")

@@ -24,3 +24,8 @@ def _kernels() -> ModuleType | None:
 def kernels_for(tensor: Tensor) -> ModuleType | None:
     """`mmdds.ops.gpu_kernels`, if it can work on this tensor; the kernels have no gradients."""
     return _kernels() if tensor.is_cuda and not torch.is_grad_enabled() else None
+
+
+def can_compile(tensor: Tensor) -> bool:
+    """Whether `torch.compile` has what it needs for this tensor's GPU."""
+    return tensor.is_cuda and _kernels() is not None

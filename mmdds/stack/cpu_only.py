@@ -12,7 +12,8 @@ def adapt(cfg: Config) -> None:
         cfg.optim_wrapper.pop("dtype", None)
     if cfg.launcher == "pytorch":
         # MMEngine's own start-up selects a CUDA device; it leaves a running process group alone.
-        torch.distributed.init_process_group("gloo")
+        if not torch.distributed.is_initialized():
+            torch.distributed.init_process_group("gloo")
         cfg.pop("sync_bn", None)
         unused = cfg.get("find_unused_parameters", False)
         cfg.setdefault("model_wrapper_cfg", dict(broadcast_buffers=False, find_unused_parameters=unused))

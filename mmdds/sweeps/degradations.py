@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-import torch
 from torch import Tensor
 
-from mmdds.corruptions import ALL, SEVERITIES, Cell, corrupt, expand_names
+from mmdds.corruptions import ALL, SEVERITIES, Cell, expand_names
+from mmdds.corruptions.pairs import degrade
 from mmdds.datasets.formats.layout import list_files
 from mmdds.datasets.images import IMAGE_SUFFIXES
 from mmdds.errors import InputError, check_choice
@@ -21,7 +21,12 @@ def chosen_cells(corruptions: str | Sequence[str] | None, severities: int | Sequ
     if not levels:
         raise InputError("no severity was named")
     names = expand_names("standard" if corruptions is None else corruptions)
-    return [Cell(name, level).checked() for name in names for level in sorted(set(levels))]
+    # A dropped image is the same at every severity.
+    return [
+        Cell(name, level).checked()
+        for name in names
+        for level in sorted(set(levels))[: 1 if name.startswith("dropped") else None]
+    ]
 
 
 def without_suffix(name: str) -> str:
@@ -40,7 +45,7 @@ class Corruptions:
         self.cells, self.seed = cells, seed
 
     def apply(self, cell: Cell, clean: Tensor, identities: Sequence[str]) -> Tensor:
-        return corrupt(clean, *cell, self.seed, identities)
+        return degrade(clean, *cell, self.seed, identities)
 
 
 class Folders:
@@ -93,8 +98,3 @@ class Folders:
         if stem not in files:
             raise InputError(f"{os.path.join(folder, stem)}.*: this degraded image is missing")
         return os.path.join(folder, files[stem])
-
-
-def same_images(first: Tensor, second: Tensor) -> Tensor:
-    """[..., C, H, W] -> whether every pixel is equal, [...]."""
-    return torch.eq(first, second).flatten(-3).view(torch.uint8).amin(-1).bool()

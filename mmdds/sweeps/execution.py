@@ -14,12 +14,14 @@ from tqdm import tqdm
 from mmdds import __version__
 from mmdds.corruptions import Cell, image_identities
 from mmdds.engine.inference import Predictor
+from mmdds.engine.restoration import LoadedRestorer
 from mmdds.errors import InputError
 from mmdds.files import file_digest
+from mmdds.ops.channels import same_images
 from mmdds.ops.detections import UNUSED, join_batches
 from mmdds.ops.transfer import download, upload
 from mmdds.prefetch import ahead
-from mmdds.sweeps.degradations import Corruptions, Folders, same_images
+from mmdds.sweeps.degradations import Corruptions, Folders
 from mmdds.sweeps.inputs import Inputs
 from mmdds.sweeps.measures import Measures
 from mmdds.sweeps.store import Chunk, Store, chunk_key
@@ -53,7 +55,7 @@ class Job:
     source: Corruptions | Folders
     measures: Measures
     skip_unreadable: bool
-    restorer: Predictor | None = None
+    restorer: LoadedRestorer | None = None
 
     @property
     def passes(self) -> list[Pass]:
@@ -70,7 +72,7 @@ class Job:
         digests = list(ahead(self._digest, range(len(images)), _READERS, depth=64))
         recipe = vars(self.source) if isinstance(self.source, Corruptions) else self.source.cells
         settings = __version__, model_identity, self._device_kind, recipe, self.measures.identity
-        settings_key = chunk_key(settings, self.inputs.reading_options, self.restorer and self.restorer.identity)
+        settings_key = chunk_key(settings, self.inputs.thermal_window, self.restorer and self.restorer.identity)
         chunks = []
         by_size = sorted(range(len(images)), key=lambda index: images[index][1:3], reverse=True)
         for (width, height), same_size in groupby(by_size, lambda index: images[index][1:3]):

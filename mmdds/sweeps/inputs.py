@@ -12,9 +12,11 @@ from mmdds.datasets.formats import Box, LabelledImage, LabelSet, Source, read_la
 from mmdds.datasets.formats.assemble import Job, Parsed, assemble
 from mmdds.datasets.formats.records import UnknownClasses, numbered
 from mmdds.datasets.images import read_rgb
+from mmdds.datasets.pairs import Window, read_pair
 from mmdds.engine.inference import Predictor
 from mmdds.errors import InputError
 from mmdds.files import PathLike
+from mmdds.ops.channels import from_bgr
 
 
 @dataclass
@@ -23,12 +25,17 @@ class Inputs:
 
     labels: LabelSet
     folder: str
-    read: Callable[[str], np.ndarray] = read_rgb
     mate: Callable[[str], str] | None = None
-    reading_options: str = ""
+    thermal_window: Window | None = None
 
     def name(self, image: LabelledImage) -> str:
         return Path(os.path.relpath(image.path, self.folder)).as_posix()
+
+    def read(self, path: str) -> np.ndarray:
+        """uint8 RGB [3, H, W], followed by three thermal channels for a pair."""
+        if self.mate is None:
+            return read_rgb(path)
+        return from_bgr(read_pair(path, self.mate(path), self.thermal_window))[0].numpy()
 
     @property
     def has_labels(self) -> bool:
@@ -103,7 +110,7 @@ def config_inputs(predictor: Predictor, skip_unreadable: bool) -> Inputs:
         labels.images = kept or (
             labels.images[:indices] if isinstance(indices, int) else [labels.images[i] for i in indices]
         )
-    return Inputs(labels, common_folder(labels))
+    return Inputs(labels, common_folder(labels), getattr(dataset, "mate", None))
 
 
 def prepare(

@@ -6,8 +6,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from mmdds.ddsrn.checkpoint import load_ddsrn
+from mmdds.ddsrn.network import DDSRNNetwork
 from mmdds.evaluation import image_quality
 from mmdds.files import PathLike, file_digest
+from mmdds.ops.lpips import load_lpips
 from mmdds.safe_load import locate
 
 _PIXELS_PER_CALL = {"cpu": 1 << 19, "cuda": 1 << 23}
@@ -15,18 +18,30 @@ _PIXELS_PER_CALL = {"cpu": 1 << 19, "cuda": 1 << 23}
 
 class Measures:
     def __init__(
-        self, device: torch.device, psnr: bool, ssim: bool, lpips: str | bool | None, lpips_weights: PathLike | None
+        self,
+        device: torch.device,
+        psnr: bool,
+        ssim: bool,
+        lpips: str | bool | None,
+        lpips_weights: PathLike | None,
+        ddsrn: PathLike | None,
     ) -> None:
         self.functions: dict[str, Callable[[Tensor, Tensor], Tensor]] = {}
         self.lpips_net = "alex" if lpips is True else lpips or None
         if self.lpips_net:
-            network = image_quality.load_lpips(self.lpips_net, lpips_weights and str(lpips_weights)).to(device)
+            network = load_lpips(self.lpips_net, lpips_weights and str(lpips_weights)).to(device)
             self.functions["lpips"] = partial(image_quality.lpips_distance, network)
+        if ddsrn:
+            self.functions["ddsrn"] = partial(_predicted_dds, load_ddsrn(ddsrn, device))
         if psnr:
             self.functions["psnr"] = image_quality.psnr
         if ssim:
             self.functions["ssim"] = image_quality.ssim
-        self.identity = list(self.functions), self.lpips_net, lpips_weights and file_digest(locate(lpips_weights))
+        self.identity = (
+            list(self.functions),
+            self.lpips_net,
+            [file_digest(locate(f)) for f in (lpips_weights, ddsrn) if f],
+        )
 
     def __call__(self, clean: Tensor, degraded: Tensor) -> Tensor:
         """clean [B, C, H, W] and degraded [P, B, C, H, W] -> [P, B, M]. A pair's two images are averaged."""
@@ -40,3 +55,7 @@ class Measures:
                     ]
                     result[:, index, column] += torch.cat(values) * 3 / len(image)
         return result
+
+
+def _predicted_dds(network: DDSRNNetwork, reference: Tensor, degraded: Tensor) -> Tensor:
+    return network(reference / 255, degraded / 255).score

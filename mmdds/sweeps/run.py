@@ -9,7 +9,10 @@ import torch
 from tqdm import tqdm
 
 from mmdds import __version__
-from mmdds.engine.inference import Detector, build_predictor
+from mmdds.corruptions.catalogue import Cell, needs_pair
+from mmdds.datasets.pairs import Mates
+from mmdds.engine.inference import Detector, Predictor, build_predictor
+from mmdds.engine.restoration import LoadedRestorer
 from mmdds.errors import InputError
 from mmdds.files import PathLike, writable_folder
 from mmdds.ops.dds import IOU_THRESHOLD, SCORE_THRESHOLD, check_thresholds
@@ -17,7 +20,7 @@ from mmdds.sweeps import export, statistics
 from mmdds.sweeps.degradations import Corruptions, Folders, chosen_cells
 from mmdds.sweeps.execution import Job
 from mmdds.sweeps.gallery import worst_images
-from mmdds.sweeps.inputs import config_inputs, prepare, read_inputs
+from mmdds.sweeps.inputs import Inputs, config_inputs, prepare, read_inputs
 from mmdds.sweeps.measures import Measures
 from mmdds.sweeps.ranks import Ranks
 from mmdds.sweeps.results import FORMAT_VERSION, write_results
@@ -34,6 +37,7 @@ def sweep(
     *,
     out: PathLike,
     images: PathLike | None = None,
+    thermal: PathLike | None = None,
     ann: PathLike | None = None,
     format: str | None = None,
     limit: int | None = None,
@@ -43,6 +47,8 @@ def sweep(
     degraded: PathLike | Sequence[PathLike] | Mapping[str, PathLike] | None = None,
     lpips: str | bool | None = None,
     lpips_weights: PathLike | None = None,
+    ddsrn: PathLike | None = None,
+    restorer: PathLike | None = None,
     psnr: bool = False,
     ssim: bool = False,
     score_threshold: float = SCORE_THRESHOLD,
@@ -83,15 +89,20 @@ def sweep(
         inputs = config_inputs(predictor, skip_unreadable)
     else:
         inputs = read_inputs(images, ann, format, skip_unreadable, predictor.classes)
+    if thermal is not None:
+        inputs.mate = Mates(inputs.folder, str(thermal))
+    inputs.thermal_window = predictor.thermal_window
+    _check_modalities(predictor, inputs, cells, degraded)
     if predictor.classes is None and inputs.has_labels:
         raise InputError("mAP needs `classes`, the name of each label that the detector returns")
     prepare(inputs, predictor.classes, limit, skip_unreadable, check_sizes=degraded is None)
     source: Corruptions | Folders = Corruptions(cells, seed)
     if degraded is not None:
         source = Folders(degraded, [inputs.name(image) for image in inputs.labels.images], corruptions, severities)
-    measures = Measures(predictor.device, psnr, ssim, lpips, lpips_weights)
+    measures = Measures(predictor.device, psnr, ssim, lpips, lpips_weights, ddsrn)
+    restore = None if restorer is None else LoadedRestorer(restorer, predictor.device)
 
-    job, store = Job(predictor, inputs, source, measures, skip_unreadable), Store(folder / "detections")
+    job, store = Job(predictor, inputs, source, measures, skip_unreadable, restore), Store(folder / "detections")
     chunks = job.plan(ranks.gather(predictor.identity)[0])
     job.run(chunks[ranks.index :: ranks.count], store, progress and ranks.index == 0)
     ranks.gather("done")
@@ -126,6 +137,13 @@ def sweep(
         _write(folder, results, job, finished, scored, names, report)
     ranks.gather("written")
     return results
+
+
+def _check_modalities(predictor: Predictor, inputs: Inputs, cells: Sequence[Cell], degraded: object) -> None:
+    if predictor.channels == 6 and (inputs.mate is None or degraded is not None):
+        raise InputError(f"{predictor.name} takes RGB-thermal pairs: give --thermal with --images, and no --degraded")
+    if predictor.channels == 3 and (inputs.mate or any(needs_pair(cell.corruption) for cell in cells)):
+        raise InputError(f"{predictor.name} takes single images, so thermal images and their corruptions do not apply")
 
 
 def _score(

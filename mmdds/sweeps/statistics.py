@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from mmdds.corruptions import FAMILY, SEVERITIES, STANDARD, Cell
+from mmdds.corruptions import SEVERITIES, STANDARD, Cell
+from mmdds.corruptions.catalogue import family
 from mmdds.evaluation.correlation import pearson, spearman
 from mmdds.sweeps.scoring import Scored
 
@@ -46,7 +47,7 @@ def _mean(values: list) -> dict:
 def grouped(cells: Iterable[Cell]) -> dict[str, dict[str, list[Cell]]]:
     groups: dict[str, dict[str, list[Cell]]] = {"by_corruption": {}, "by_severity": {}, "by_family": {}}
     for cell in cells:
-        keys = cell.corruption, str(cell.severity), FAMILY.get(cell.corruption, "other")
+        keys = cell.corruption, str(cell.severity), family(cell.corruption)
         for group, key in zip(groups.values(), keys, strict=True):
             group.setdefault(key, []).append(cell)
     return groups

@@ -19,6 +19,18 @@ def confident(detections: np.ndarray, conf: float, top1_only: bool = False) -> n
     return kept[np.argsort(-kept[:, 4], kind="stable")][: 1 if top1_only else None]
 
 
+def detection_entries(detections: np.ndarray, classes: Sequence[str] | None) -> list[dict]:
+    return [
+        dict(
+            bbox_xyxy=[round(v, 2) for v in box],
+            score=round(score, 6),
+            label=int(label),
+            class_name=class_name(label, classes),
+        )
+        for *box, score, label in detections.tolist()
+    ]
+
+
 @contextmanager
 def record_writer(
     path: PathLike, video: VideoReader, classes: Sequence[str] | None, conf: float, top1_only: bool
@@ -32,15 +44,7 @@ def record_writer(
         )
 
         def write(index: int, time: Fraction, detections: np.ndarray) -> None:
-            found = [
-                dict(
-                    bbox_xyxy=[round(v, 2) for v in box],
-                    score=round(score, 6),
-                    label=int(label),
-                    class_name=class_name(label, classes),
-                )
-                for *box, score, label in detections.tolist()
-            ]
+            found = detection_entries(detections, classes)
             file.write(
                 (",\n" if index else "\n")
                 + json.dumps(dict(index=index, time_s=round(float(time), 6), detections=found))

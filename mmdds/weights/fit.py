@@ -1,11 +1,10 @@
 """Whether a checkpoint fits a model."""
 
-from collections.abc import Mapping
-
 from mmengine.runner.checkpoint import load_state_dict
 from torch import Tensor, nn
 
 from mmdds.errors import InputError
+from mmdds.safe_load import describe_misfit
 
 
 def weights_of(checkpoint: dict, source: str) -> dict[str, Tensor]:
@@ -27,17 +26,3 @@ def load_strictly(model: nn.Module, checkpoint: dict, source: str) -> None:
         faults = describe_misfit(model.state_dict(), weights) or str(error)
     if faults:
         raise InputError(f"{source} does not fit the model: {faults}")
-
-
-def describe_misfit(expected: Mapping[str, Tensor], found: Mapping[str, Tensor]) -> str:
-    shapes = {key: list(getattr(value, "shape", ())) for key, value in found.items()}
-    faults = {
-        "of another shape": [
-            f"{key} is {shapes[key]}, not {list(value.shape)}"
-            for key, value in expected.items()
-            if shapes.get(key, list(value.shape)) != list(value.shape)
-        ],
-        "missing": [key for key in expected if key not in found and not key.endswith("num_batches_tracked")],
-        "unexpected": [key for key in found if key not in expected],
-    }
-    return "; ".join(f"{len(keys)} tensors {fault} (first: {keys[0]})" for fault, keys in faults.items() if keys)

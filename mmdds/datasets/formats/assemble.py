@@ -24,6 +24,7 @@ class Parsed(NamedTuple):
     boxes: list[Box]
     declared: tuple[float, float] | None = None
     relative: bool = False
+    clip: bool = True
 
 
 class Job(NamedTuple):
@@ -111,7 +112,7 @@ def _assemble_part(
 
 
 def fit(parsed: Parsed, header: ImageHeader, image: str, label_file: str, notes: list[tuple[str, str]]) -> list[Box]:
-    """The boxes in upright pixels, clipped to the image; those without area are dropped and noted."""
+    """The boxes in upright pixels. Those without area inside the image are dropped and noted."""
     width, height, orientation = header
     boxes, (across, down) = parsed.boxes, (width, height) if parsed.relative else (1.0, 1.0)
     if parsed.declared and all(parsed.declared) and parsed.declared != (width, height):
@@ -133,7 +134,8 @@ def fit(parsed: Parsed, header: ImageHeader, image: str, label_file: str, notes:
         left, top = max(x1 * across, 0.0), max(y1 * down, 0.0)
         right, bottom = min(x2 * across, width), min(y2 * down, height)
         if right > left and bottom > top:
-            fitted.append(Box(left, top, right, bottom, name, ignore, area and area * across * down))
+            corners = (left, top, right, bottom) if parsed.clip else (x1 * across, y1 * down, x2 * across, y2 * down)
+            fitted.append(Box(*corners, name, ignore, area and area * across * down))
         else:
             fault = (
                 "inverted" if x2 < x1 or y2 < y1 else "without area" if x2 == x1 or y2 == y1 else "outside the image"

@@ -1,4 +1,4 @@
-"""COCO JSON annotations, read and written."""
+"""COCO JSON annotations, read and written. Boxes are not clipped, so that scores equal those of pycocotools."""
 
 import os
 from pathlib import Path
@@ -38,7 +38,7 @@ def read_coco(source: Source) -> LabelSet:
             boxes[image_id].append(_parse_annotation(annotation, names))
         place, folder = "images", source.images or _image_folder(content, path, source)
         jobs = [
-            Job(os.path.join(folder, name), path, Parsed(boxes[image_id], _declared_size(image)), image_id)
+            Job(os.path.join(folder, name), path, Parsed(boxes[image_id], _declared_size(image), clip=False), image_id)
             for image, image_id in zip(content["images"], boxes, strict=True)
             if source.wants(name := image["file_name"].replace("\\", "/"))
         ]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
-from mmdds.corruptions import SEVERITIES, Cell, corrupt, expand_names
+from mmdds.corruptions import SEVERITIES, Cell, expand_names
+from mmdds.corruptions.pairs import degrade
 from mmdds.errors import InputError
+from mmdds.ops.channels import from_bgr, to_bgr
 
 
 @TRANSFORMS.register_module()
@@ -18,7 +19,8 @@ class ApplyCorruption(BaseTransform):
     Reads and writes `img` (uint8 BGR); adds `corruption` and `severity` (None if the image was left clean).
 
     Args:
-        corruption: a name, a group such as "standard", or a list of these to draw from.
+        corruption: a name, a group such as "standard", or a list of these to draw from. For an RGB-thermal pair,
+            "fog@thermal" and the like choose the image.
         severity: 1 to 5, or a list to draw from.
         prob: the chance that an image is corrupted at all.
         seed: with a seed, every draw and pixel depends only on it and the image, as in a sweep. With None, each
@@ -51,10 +53,9 @@ class ApplyCorruption(BaseTransform):
         results["corruption"] = results["severity"] = None
         if draws.random() < self.prob:
             name, severity = results["corruption"], results["severity"] = self.cells[draws.integers(len(self.cells))]
-            rgb = torch.from_numpy(pixels.transpose(2, 0, 1)[::-1].copy())[None]
             try:
-                planes = corrupt(rgb, name, severity, seed)[0].numpy()
+                degraded = degrade(from_bgr(pixels), name, severity, seed)
             except InputError as error:
                 raise InputError(f"{results.get('img_path') or 'image'}: {error}") from error
-            results["img"] = np.stack(list(planes[::-1]), -1).astype(image.dtype, copy=False)
+            results["img"] = to_bgr(degraded).astype(image.dtype, copy=False)
         return results

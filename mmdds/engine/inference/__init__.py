@@ -1,13 +1,17 @@
 """The one batched predictor that sweeps, video and DDSRN labelling share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Union
 
 import torch
 
 from mmdds.engine.inference.predictor import CallablePredictor, Predictor
 from mmdds.files import PathLike
 
-Detector = PathLike | Predictor | Callable
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+Detector = Union[PathLike, "Config", Predictor, Callable]
 
 
 def build_predictor(

@@ -1,6 +1,8 @@
 """The predictor for MMDetection configs."""
 
+import ctypes
 import hashlib
+import platform
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -65,6 +67,14 @@ def weights_digest(model: nn.Module) -> str:
     return digest.hexdigest()
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and faulting its pages in again costs a seventh of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 1 << 29)
+
+
 class MMDetPredictor(Predictor):
     """Runs a detector with fused layers, on batches that are prepared and decoded on the device where possible.
 
@@ -92,6 +102,7 @@ class MMDetPredictor(Predictor):
         self.head = head if isinstance(head, BatchedHead) else None
         self.is_detr = type(model) is DETR and type(head) is DETRHead and not head.loss_cls.use_sigmoid
         steps = tested_dataset(self.cfg)["pipeline"]
+        self.thermal_window = steps[0].get("thermal_window")
         with DefaultScope.overwrite_default_scope("mmdet"):
             self.prepare = Preprocessing(steps, model.data_preprocessor, self.channels, classes)
         # DETR is decoded without masks here, so it must not have been padded.
@@ -101,6 +112,8 @@ class MMDetPredictor(Predictor):
         self.identity = repr((weights_digest(model), self.cfg.model, steps, self.half, batch_size))
 
         self.model = model.to(self.device)
+        if self.device.type == "cpu":
+            _keep_freed_memory()
         for name, part in model.named_children():
             # Boxes need more than float16's three digits, so stock heads stay in float32.
             if self.head is not None or name in ("backbone", "neck") or (self.is_detr and name != "bbox_head"):

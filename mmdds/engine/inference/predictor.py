@@ -19,12 +19,14 @@ class Predictor:
         classes: the name of each label, if known.
         identity: changes whenever the detections might, so that stored ones are not reused.
         channels: 3, or 6 for a visible image followed by its thermal mate.
+        thermal_window: the raw thermal values that become 0 and 255.
     """
 
     name: str
     classes: list[str] | None
     identity: str
     channels = 3
+    thermal_window: tuple[float, float] | None = None
 
     def __init__(self, device: str | torch.device | None, batch_size: int | None) -> None:
         if batch_size is not None and batch_size < 1:
@@ -45,7 +47,8 @@ class Predictor:
                 f"{self.name} takes uint8 [B, {self.channels}, H, W], not {images.dtype} {list(images.shape)}"
             )
         batches = -(-len(images) // self.batch_size(*images.shape[2:]))
-        return join_batches([self.detect(batch) for batch in upload(images, self.device).tensor_split(batches)])
+        with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", enabled=False):  # a training loop's
+            return join_batches([self.detect(batch) for batch in upload(images, self.device).tensor_split(batches)])
 
 
 class CallablePredictor(Predictor):

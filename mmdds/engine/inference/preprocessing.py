@@ -14,6 +14,7 @@ from mmdet.structures import DetDataSample
 from torch import Tensor, nn
 
 from mmdds.engine.config_edits import DEGRADING_STEPS, type_name
+from mmdds.ops.channels import swap_red_and_blue
 from mmdds.ops.transfer import upload
 
 _SKIPPED = ("LoadAnnotations", "LoadPanopticAnnotations", *DEGRADING_STEPS)
@@ -26,11 +27,6 @@ class Geometry(NamedTuple):
     padded: tuple[int, int]
     pad_colour: Tensor
     sample: DetDataSample
-
-
-def swap_red_and_blue(images: Tensor) -> Tensor:
-    """RGB <-> BGR, for each three channels of [B, C, H, W]."""
-    return images.unflatten(1, (-1, 3)).flip(2).flatten(1, 2)
 
 
 class Preprocessing:

@@ -61,7 +61,7 @@ def _title(key: str) -> str:
 
 
 def _family_colour(name: str) -> str:
-    return COLOURS[_FAMILIES.index(FAMILY.get(name, "other"))]
+    return COLOURS[_FAMILIES.index(FAMILY.get(name.partition("@")[0], "other"))]
 
 
 def of_sweep(results: dict) -> Plots:

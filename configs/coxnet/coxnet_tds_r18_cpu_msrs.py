@@ -1,0 +1,22 @@
+# Small enough to train on a CPU: ResNet-18s, 64 channels and half the size.
+_base_ = "coxnet_tds_r50_fpn_40e_msrs.py"
+
+resnet = dict(depth=18, init_cfg=dict(checkpoint="hf://timm/resnet18.a1_in1k"))
+pyramid = dict(in_channels=[64, 128, 256, 512], out_channels=64)
+model = dict(
+    backbone=resnet,
+    thermal_backbone=resnet,
+    neck=pyramid,
+    thermal_neck=pyramid,
+    bbox_head=dict(channels=64, stacked_convs=2),
+)
+
+_base_.train_dataloader.dataset.pipeline[3].scale = (320, 256)
+_base_.val_dataloader.dataset.pipeline[1].scale = (320, 256)
+_base_.test_dataloader.dataset.pipeline[1].scale = (320, 256)
+train_dataloader = dict(batch_size=4, num_workers=1, pin_memory=False)
+val_dataloader = dict(num_workers=0)
+test_dataloader = val_dataloader
+train_cfg = dict(max_epochs=20, val_interval=10)
+optim_wrapper = dict(optimizer=dict(lr=1e-3))
+default_hooks = dict(checkpoint=dict(interval=10))
