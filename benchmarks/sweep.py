@@ -8,6 +8,7 @@ import argparse
 import copy
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -53,26 +54,18 @@ def main(args):
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         checkpoint = args.checkpoint or weights_for(cfg, root)
-        predictor = mmdds.build_predictor(cfg, checkpoint)
-        write_images(root, args.images, args.size, len(predictor.classes))
-        options = dict(images=root, format="yolo", report=False, progress=False)
+        write_images(root, args.images, args.size, cfg.model.bbox_head.num_classes)
         cells = [(name, severity) for name in STANDARD for severity in args.severities]
-        mmdds.sweep(
-            predictor,
-            out=root / "warm",
-            limit=8 if on_gpu else 1,
-            severities=args.severities if on_gpu else 1,
-            **options,
-        )
-        ours = (
-            args.images
-            * (len(cells) + 1)
-            / seconds(lambda: mmdds.sweep(predictor, out=root / "out", severities=args.severities, **options), 1, 0)
-        )
-        print(f"mmdds: {ours:.2f} images/s")
         settings = [(16, os.cpu_count() - 2)] if on_gpu else [(1, 2), (1, 0)]
-        passes = [None] * max(1, 1200 // args.images) if on_gpu else [None, *cells]
+        passes = [None] * max(1, 1600 // args.images) if on_gpu else [None, *cells]
         rates = [mmdetection_rate(cfg, checkpoint, root, passes, *setting) for setting in settings]
+
+        predictor = mmdds.build_predictor(cfg, checkpoint)
+        sweep = partial(mmdds.sweep, predictor, images=root, format="yolo", report=False, progress=False)
+        sweep(out=root / "warm", limit=8 if on_gpu else 1, severities=args.severities if on_gpu else 1)
+        elapsed = seconds(partial(sweep, out=root / "out", severities=args.severities), 1, 0)
+    ours = args.images * (len(cells) + 1) / elapsed
+    print(f"mmdds: {ours:.2f} images/s")
     for (batch_size, workers), rate in zip(settings, rates, strict=True):
         print(f"MMDetection, batch {batch_size}, {workers} workers: {rate:.2f} images/s")
     verdict(f"{args.config} on {DEVICE}", ours / max(rates), 5 if on_gpu else 3 if "vres" in args.config else 1.5)

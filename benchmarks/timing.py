@@ -51,3 +51,45 @@ def build_model(cfg):
 def weights_for(cfg, folder):
     torch.save(build_model(cfg).state_dict(), path := f"{folder}/random.pth")
     return path
+
+
+def training_batch(count, channels, height, width, objects, side):
+    """What a data loader gives a detector: pinned images, each with boxes of about `side` pixels."""
+    from mmdet.structures import DetDataSample
+    from mmengine.structures import InstanceData
+
+    images, samples = torch.randint(256, (count, channels, height, width), dtype=torch.uint8), []
+    for _ in range(count):
+        corners = torch.rand(objects, 2) * (min(height, width) - 2 * side)
+        boxes = torch.cat([corners, corners + side * (0.5 + torch.rand(objects, 2))], 1)
+        samples.append(DetDataSample(metainfo=dict(img_shape=(height, width))))
+        samples[-1].gt_instances = InstanceData(bboxes=boxes, labels=torch.zeros(objects, dtype=torch.long))
+    return dict(inputs=list(images.pin_memory() if DEVICE == "cuda" else images), data_samples=samples)
+
+
+def training_step(cfg, batch, graphed):
+    """A function that does all of one step of `tools/train.py` but load the data, and the model."""
+    from mmengine.optim import build_optim_wrapper
+
+    from mmdds.engine.cuda_graph_hook import CapturedNetwork
+    from mmdds.engine.optimisation import BatchedEMA
+
+    model = build_model(cfg).to(DEVICE).train()
+    averaged = BatchedEMA(model) if any(hook["type"] == "EMAHook" for hook in cfg.custom_hooks) else None
+    model.captured_network = CapturedNetwork(model) if graphed and DEVICE == "cuda" else None
+    optimiser = build_optim_wrapper(model, copy.deepcopy(cfg.optim_wrapper))
+    for group in optimiser.optimizer.param_groups:
+        group["lr"] = 1e-7  # random weights must not diverge
+
+    def step():
+        for value in model.train_step(batch, optimiser).values():
+            value.item()
+        if averaged:
+            averaged.update_parameters(model)
+
+    return step, model
+
+
+def pipelined(work, calls):
+    """The seconds for each call, when the host may run ahead of the GPU."""
+    return seconds(lambda: [work() for _ in range(calls)], repeats=3) / calls

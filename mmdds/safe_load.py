@@ -20,6 +20,10 @@ from torch.torch_version import TorchVersion
 from mmdds.errors import InputError
 from mmdds.files import PathLike
 
+MMENGINE_CLASSES = (
+    "mmengine.logging.history_buffer.HistoryBuffer",
+    "mmengine.optim.scheduler.param_scheduler.OneCycleParamScheduler",
+)
 _NUMPY_MAKERS = {"_reconstruct": np.empty(0).__reduce__()[0], "scalar": np.float64(0).__reduce__()[0]}
 # NumPy 1 and 2 name the same functions differently.
 _NUMPY = {f"numpy.{core}.multiarray.{name}": f for core in ("core", "_core") for name, f in _NUMPY_MAKERS.items()}
@@ -101,7 +105,7 @@ def _read_restricted(path: Path, map_location: Any, names: Mapping[str, Any]) ->
 
 
 class _Unread:
-    """Stands in for the logs in an MMEngine checkpoint."""
+    """Stands in for the logs and schedules in an MMEngine checkpoint."""
 
     def __init__(self, *arguments: Any) -> None:
         pass
@@ -112,7 +116,7 @@ class _Unread:
 
 def read_weights(source: PathLike, holders: Sequence[str] = ("state_dict",)) -> dict[str, torch.Tensor]:
     """A checkpoint's tensors, from under the first of `holders` that it has, without importing MMEngine."""
-    unread = {"mmengine.logging.history_buffer.HistoryBuffer": _Unread, "builtins.getattr": lambda *arguments: None}
+    unread = {**dict.fromkeys(MMENGINE_CLASSES, _Unread), "builtins.getattr": lambda *arguments: None}
     checkpoint = read_checkpoint(source, allowed=unread)
     weights = next((checkpoint[key] for key in holders if isinstance(checkpoint.get(key), dict)), checkpoint)
     return {str(key): value for key, value in weights.items() if isinstance(value, torch.Tensor)}

@@ -3,9 +3,11 @@
 import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 from mmdds.cli import main
 
@@ -21,7 +23,8 @@ TORCHRUN = [
 
 
 def run(*arguments):
-    assert main(list(map(str, arguments))) == 0
+    with mock.patch.dict(os.environ, MMDDS_TRACEBACK="1"):
+        assert main(list(map(str, arguments))) == 0
 
 
 def refusal(*arguments):

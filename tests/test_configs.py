@@ -35,7 +35,7 @@ def shrink(name, scenes, pairs, work, options=None):
         dataset.indices = 2
         if not is_paired:
             classes = dataset.metainfo.classes
-            dataset.update(format="vres", split="val", ann_file="", data_prefix={}, include=None, exclude=None)
+            dataset.update(format="vres", split="val", ann_file="", data_prefix=None, include=None, exclude=None)
             dataset.class_map = dict.fromkeys(("disc", "block", "wedge"), classes[0])
     for node in nested_dicts([cfg[key] for key in cfg]):
         node.update(

@@ -9,6 +9,7 @@ from torch import Tensor
 from mmdds.corruptions.catalogue import FUNCTIONS, Cell, needs_pair
 from mmdds.corruptions.randomness import Randomness
 from mmdds.errors import InputError
+from mmdds.ops.precision import no_autocast
 
 MIN_SIDE, MAX_SIDE = 32, 8192
 _GPU_PIXELS_PER_CHUNK = 1 << 25
@@ -40,7 +41,7 @@ def corrupt(
     result = torch.empty(images.shape, dtype=torch.uint8, device=images.device)
     # On a CPU, one image at a time stays in cache.
     step = max(1, _GPU_PIXELS_PER_CHUNK // (images.shape[2] * images.shape[3])) if images.is_cuda else 1
-    with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):
+    with no_autocast(images.device):
         for start in range(0, len(images), step):
             rows = slice(start, start + step)
             chunk = images[rows].contiguous()

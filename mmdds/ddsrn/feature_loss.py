@@ -12,6 +12,7 @@ from mmdds.ddsrn.checkpoint import load_ddsrn
 from mmdds.ddsrn.network import MIN_SIDE, DDSRNNetwork, resize
 from mmdds.errors import InputError
 from mmdds.files import PathLike
+from mmdds.ops.precision import no_autocast
 from mmdds.ops.triton_support import can_compile
 
 _PIXELS_PER_PASS = {"cpu": 1 << 17, "cuda": 1 << 21}
@@ -103,7 +104,7 @@ class DDSRNFeatureLoss(nn.Module):
             if learning:
                 # The gradient of a mean over so many elements would vanish in float16.
                 scale = len(images) * pixels / 2
-                with torch.autocast(kind, enabled=False):
+                with no_autocast(images.device):
                     (gradient,) = torch.autograd.grad(loss * scale, images)
                 gradients.append(gradient.nan_to_num_(0, 0, 0) * (share / scale))
         total = torch.stack(losses).sum()

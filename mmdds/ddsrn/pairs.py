@@ -10,6 +10,7 @@ from torch import Tensor
 from mmdds.corruptions import Cell, corrupt
 from mmdds.ops.detections import UNUSED
 from mmdds.ops.heatmaps import overlap_counts
+from mmdds.ops.precision import no_autocast
 from mmdds.ops.transfer import upload
 
 _PROBES = 16
@@ -62,7 +63,7 @@ def mix_regions(clean: Tensor, corrupted: Tensor, detections: Tensor, seeds: Seq
     tosses = np.stack([np.random.RandomState(seed ^ 1).random_sample(detections.shape[1] + 1) < 0.5 for seed in seeds])
     coins, used = upload(tosses, clean.device), detections[..., 4] != UNUSED
     background, chosen, shape = coins[:, :1, None], coins[:, 1:] & used, clean.shape[2:]
-    with torch.autocast(clean.device.type, enabled=False):
+    with no_autocast(clean.device):
         in_any, in_chosen = (overlap_counts(detections[..., :4], flags, shape, shape) > 0 for flags in (used, chosen))
     mask = in_chosen | (background & ~in_any) | ~(background | chosen.any(1)[:, None, None])
     return torch.where(mask[:, None], corrupted, clean)

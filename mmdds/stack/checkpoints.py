@@ -8,23 +8,30 @@ import mmengine.runner.checkpoint as stock
 import mmengine.runner.runner
 import torch
 from mmengine.logging import HistoryBuffer
+from mmengine.optim.scheduler.param_scheduler import OneCycleParamScheduler
 
 from mmdds.files import atomic_path
-from mmdds.safe_load import read_checkpoint
+from mmdds.safe_load import MMENGINE_CLASSES, read_checkpoint
 
 _stock_save = stock.save_checkpoint
 # Functions that turn a published layout into ours, and return None for any other checkpoint.
 CONVERTERS: list[Callable[[dict], dict | None]] = []
 
 
-def _history_statistic(owner: Any, name: str) -> Any:
-    """The only use of `getattr` that MMEngine's checkpoints need."""
-    if owner is HistoryBuffer and name in ("min", "max", "mean", "current"):
-        return getattr(HistoryBuffer, name)
+_STORED_METHODS = {
+    HistoryBuffer: ("min", "max", "mean", "current"),
+    OneCycleParamScheduler: ("_annealing_cos", "_annealing_linear"),
+}
+
+
+def _stored_method(owner: Any, name: str) -> Any:
+    """The only uses of `getattr` that MMEngine's checkpoints need."""
+    if isinstance(owner, type) and name in _STORED_METHODS.get(owner, ()):
+        return getattr(owner, name)
     raise pickle.UnpicklingError("GLOBAL builtins.getattr")
 
 
-_ALLOWED = {"mmengine.logging.history_buffer.HistoryBuffer": HistoryBuffer, "builtins.getattr": _history_statistic}
+_ALLOWED = {"builtins.getattr": _stored_method, **dict(zip(MMENGINE_CLASSES, _STORED_METHODS, strict=True))}
 
 
 def load_from_mmdds(filename: str, map_location: Any = "cpu", **download_options: Any) -> dict:

@@ -91,7 +91,9 @@ def test_the_kl_loss_equals_a_plain_loop(seed):
             y1, y2 = (min(int(max(y + side * 0.75 * h, 0) / 8), 11) for side in (-1, 1))
             q, p = (maps[image, :, y1:y2, x1:x2] for maps in (fused, thermal))
             total += F.kl_div(q.log_softmax(0), p.softmax(0), reduction="batchmean")
-    assert fusion_kl_loss(fused, thermal, targets.boxes, targets.used, SHAPE) == pytest.approx(total / 2, rel=1e-4)
+    assert fusion_kl_loss(fused, thermal, targets.boxes, targets.used, SHAPE).item() == pytest.approx(
+        float(total) / 2, rel=1e-4
+    )
 
 
 @given(seeds, st.sampled_from([0.5, 1.0]))
@@ -108,8 +110,8 @@ def test_the_relevance_loss_equals_a_plain_loop(seed, least):
         peak = target >= 0.999
         total = ((1 - p) ** 2 * p.log())[peak].sum() + ((1 - target) ** 4 * p**2 * (1 - p).log())[~peak].sum()
         losses += [-total / max(peak.sum(), 1)] if len(rows) else []
-    assert relevance_loss(relevance, targets.boxes, targets.used, SHAPE, least) == pytest.approx(
-        sum(losses) / len(losses), rel=1e-4
+    assert relevance_loss(relevance, targets.boxes, targets.used, SHAPE, least).item() == pytest.approx(
+        float(sum(losses)) / len(losses), rel=1e-4
     )
 
 

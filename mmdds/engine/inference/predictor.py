@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mmdds.errors import InputError
 from mmdds.ops.detections import join_batches, pad_detections
+from mmdds.ops.precision import no_autocast
 from mmdds.ops.transfer import pick_device, upload
 
 
@@ -47,7 +48,7 @@ class Predictor:
                 f"{self.name} takes uint8 [B, {self.channels}, H, W], not {images.dtype} {list(images.shape)}"
             )
         batches = -(-len(images) // self.batch_size(*images.shape[2:]))
-        with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", enabled=False):  # a training loop's
+        with no_autocast(self.device):  # a training loop's
             return join_batches([self.detect(batch) for batch in upload(images, self.device).tensor_split(batches)])
 
 

@@ -18,6 +18,7 @@ from mmdds.models.fusion.tds import TDS
 from mmdds.models.heads.batched import Targets
 from mmdds.models.losses.coxnet import fusion_kl_loss, relevance_loss
 from mmdds.ops.channels import swap_red_and_blue
+from mmdds.ops.precision import no_autocast
 
 
 @MODELS.register_module()
@@ -116,7 +117,7 @@ class COXNet(GraphableDetector):
         fused, thermal, relevance = maps[:count], maps[count : 2 * count], maps[2 * count :]
         targets = Targets.gather(samples, fused[0].device)
         objects = targets.boxes, targets.used, samples[0].batch_input_shape
-        with torch.autocast(fused[0].device.type, enabled=False):
+        with no_autocast(fused[0].device):
             losses = self.bbox_head.loss_by_outputs(outputs[:3], fused, targets, samples)
             if self.kl_loss_weight:
                 terms = [fusion_kl_loss(one, raw, *objects) for one, raw in zip(fused, thermal, strict=True)]

@@ -19,6 +19,7 @@ from mmdds.models.layers.rtdetr_decoder import DecoderLayer, anchor_logits
 from mmdds.models.losses.set_prediction import hungarian_match, set_losses
 from mmdds.ops.boxes import centres_to_corners, corners_to_centres
 from mmdds.ops.detections import take_rows
+from mmdds.ops.precision import no_autocast
 from mmdds.ops.transfer import upload
 
 
@@ -113,7 +114,7 @@ class RTDETRHead(BatchedHead):
         # Only the chosen tokens reach a loss, so the pass over all of them needs no gradient, nor float32.
         with torch.no_grad():
             projected, norm = self.enc_proj(memory), self.enc_norm
-            with torch.autocast(memory.device.type, enabled=False):
+            with no_autocast(memory.device):
                 normalised = F.layer_norm(
                     projected, norm.normalized_shape, norm.weight.to(projected), norm.bias.to(projected)
                 )
@@ -162,7 +163,7 @@ class RTDETRHead(BatchedHead):
             denoising = denoising_queries(*objects, groups, 2 * self.num_denoising, self.num_classes, *self.noise)  # type: ignore[assignment]
         layer_logits, layer_boxes, proposal_logits, proposal_boxes = run(*denoising)
 
-        with torch.autocast(device.type, enabled=False):
+        with no_autocast(device):
             count = reduce_mean(targets.used.sum().float()).clamp(min=1)
             weights = upload(self.loss_weights, device) / count
             selected = slice(-proposal_logits.shape[1], None)

@@ -13,6 +13,7 @@ from mmdds.models.backbones.vres import conv_block
 from mmdds.models.heads.batched import BatchedHead, Targets, in_ignored_regions
 from mmdds.ops.boxes import box_area, centres_to_corners
 from mmdds.ops.detections import take_rows
+from mmdds.ops.precision import no_autocast
 from mmdds.ops.transfer import upload
 
 
@@ -59,7 +60,7 @@ class VResHead(BatchedHead):
 
     def loss(self, features: Sequence[Tensor], batch_data_samples: Sequence[DetDataSample]) -> dict[str, Tensor]:
         logits = self.logits(features)
-        with torch.autocast(logits.device.type, enabled=False):
+        with no_autocast(logits.device):
             return self._loss(logits, batch_data_samples)
 
     def _loss(self, logits: Tensor, samples: Sequence[DetDataSample]) -> dict[str, Tensor]:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from mmdds.models.layers.convolution import conv_norm
 from mmdds.ops.attention import attend
 from mmdds.ops.fused_conv import FusedConv, folded
+from mmdds.ops.precision import no_autocast
 
 
 class RepUnit(nn.Module):
@@ -102,5 +103,5 @@ class HybridEncoder(BaseModule):
 
 
 def upsample_twice(features: Tensor) -> Tensor:
-    with torch.autocast(features.device.type, enabled=False):  # which would widen the map to float32
+    with no_autocast(features.device):  # which would widen the map to float32
         return F.interpolate(features, scale_factor=2.0)
