@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint check-installed check-older-stack
 
 install: .venv/installed
 
@@ -20,3 +20,11 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy mmdds
+
+# From a built wheel and from a git URL, in a clean environment and another directory.
+check-installed:
+	PYTHON=$(PYTHON) bash tests/environments/installed.sh
+
+# Python 3.10, torch 2.1 and a compiled mmcv from conda-forge, under MMDetection's unmodified tools. Needs micromamba.
+check-older-stack:
+	bash tests/environments/older_stack.sh

@@ -45,7 +45,8 @@ def main(args):
         draws = [np.array([resamples[":".join(cell)][key] for cell in cells]) for _, resamples in runs]
         z = np.abs(ours - theirs) / (draws[0] - draws[1]).std(1).clip(1e-9)
         print(
-            f"{key}: mean {ours.mean():.4f} against {theirs.mean():.4f}; cells differ by {np.abs(ours - theirs).mean():.4f} on average"
+            f"{key}: mean {ours.mean():.4f} against {theirs.mean():.4f}; "
+            f"cells differ by {np.abs(ours - theirs).mean():.4f} on average"
         )
         print(
             f"  {(z <= 2).sum()} of 75 within 2 standard errors, {(z <= 3).sum()} within 3; worst {cells[z.argmax()]}"

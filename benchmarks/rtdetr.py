@@ -88,7 +88,8 @@ def loading():
             loader = Runner.build_dataloader(dict(CONFIG.train_dataloader, dataset=repeated, num_workers=workers))
             arrivals = [time.perf_counter() for _ in loader][2 * workers - 1 :]
         print(
-            f"loading {width}x{height}, {workers} workers: {16 * (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]):.0f} images/s"
+            f"loading {width}x{height}, {workers} workers: "
+            f"{16 * (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]):.0f} images/s"
         )
 
 

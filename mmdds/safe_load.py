@@ -26,7 +26,9 @@ MMENGINE_CLASSES = (
 )
 _NUMPY_MAKERS = {"_reconstruct": np.empty(0).__reduce__()[0], "scalar": np.float64(0).__reduce__()[0]}
 # NumPy 1 and 2 name the same functions differently.
-_NUMPY = {f"numpy.{core}.multiarray.{name}": f for core in ("core", "_core") for name, f in _NUMPY_MAKERS.items()}
+_NUMPY: dict[str, Any] = {
+    f"numpy.{core}.multiarray.{name}": f for core in ("core", "_core") for name, f in _NUMPY_MAKERS.items()
+}
 _NUMPY |= {"numpy.ndarray": np.ndarray, "numpy.dtype": np.dtype}
 _NUMPY_DTYPES = list({type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"})
 _TORCH_NAMES = re.compile(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from mmdet.models import BaseDetector
 from mmengine.config import Config
 from torch import Tensor, nn
 from torch.torch_version import TorchVersion
@@ -21,7 +22,7 @@ FORMAT_VERSION = 1
 
 
 class _Exported(nn.Module):
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: BaseDetector) -> None:
         super().__init__()
         self.model = model
 
@@ -46,7 +47,7 @@ def export_onnx(cfg: Config, checkpoint: PathLike | None, out: PathLike, size: S
     model, classes = load_model(cfg, checkpoint)
     if not isinstance(getattr(model, "bbox_head", None), BatchedHead) or getattr(model, "input_channels", 3) != 3:
         raise InputError(f"{cfg.filename}: only RT-DETR and VRes can be exported")
-    resize = next((step for step in tested_dataset(cfg)["pipeline"] if step.get("scale")), {})
+    resize: dict = next((step for step in tested_dataset(cfg)["pipeline"] if step.get("scale")), {})
     if not size and (not resize or resize.get("keep_ratio")):
         raise InputError(f"{cfg.filename}: the test pipeline has no fixed size; give --size")
     width, height = size or resize["scale"]
@@ -64,7 +65,7 @@ def export_onnx(cfg: Config, checkpoint: PathLike | None, out: PathLike, size: S
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        names = dict(input_names=["images"], output_names=["boxes", "scores", "labels"])
+        names: dict = dict(input_names=["images"], output_names=["boxes", "scores", "labels"])
         program = torch.onnx.export(
             network, (images[:2].clone(),), dynamo=True, dynamic_shapes=({0: "batch"},), verbose=False, **names
         )  # type: ignore[arg-type]

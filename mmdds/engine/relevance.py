@@ -64,7 +64,10 @@ def study_relevance(
             views = [draw_boxes(view, ((box, "", class_colour(0)) for box in boxes.tolist())) for view in views]
             save_picture(side_by_side(views), out / f"{Path(sample.img_path).stem}.jpg")
     pooled = {name: torch.cat(parts).numpy() for name, parts in values.items()}
-    is_object = pooled.pop("is_object")
+    return areas_under_curve(pooled.pop("is_object"), pooled)
+
+
+def areas_under_curve(is_object: np.ndarray, pooled: dict[str, np.ndarray]) -> dict[str, float]:
     if is_object.all() or not is_object.any():
         raise InputError("an AUC needs both objects and background in the test set")
     pairs = np.count_nonzero(is_object) * np.count_nonzero(~is_object)

@@ -19,7 +19,7 @@ _FUSION_IOU = 0.65
 
 
 def _build_member(member: dict | str | Callable, device: torch.device) -> Predictor:
-    options = dict(member) if isinstance(member, dict) else {"config": member}
+    options: dict = dict(member) if isinstance(member, dict) else {"config": member}
     if "function" not in options:
         return build_predictor(options.pop("config"), device=device, **options)
     name = options.pop("function")

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from mmdds.errors import InputError, check_choice
+from mmdds.files import PathLike
 from mmdds.safe_load import read_checkpoint
 
 LPIPS_TRUNKS = {
@@ -14,7 +15,7 @@ LPIPS_TRUNKS = {
 }
 
 
-def load_lpips(net: str = "alex", trunk: str | None = None) -> nn.Module:
+def load_lpips(net: str = "alex", trunk: PathLike | None = None) -> nn.Module:
     """The `lpips` package's frozen network. `trunk` is a checkpoint of torchvision's ImageNet model of that name."""
     import lpips
 

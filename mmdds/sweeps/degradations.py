@@ -72,7 +72,7 @@ class Folders:
         for title, folder in folders.items():
             found = list_files(str(folder), IMAGE_SUFFIXES)
             files = {parent + name[: name.rfind(".")]: parent + name for parent in found for name in found[parent]}
-            exported = {
+            exported: dict[Cell, str | None] = {
                 cell: layout
                 for cell in wanted
                 for layout in LAYOUTS

@@ -147,7 +147,8 @@ class Job:
                 if pixels.shape != batch.shape[1:]:
                     image = self.inputs.labels.images[index]
                     raise InputError(
-                        f"{path} is {pixels.shape[2]}x{pixels.shape[1]}, but {image.path} is {image.width}x{image.height}"
+                        f"{path} is {pixels.shape[2]}x{pixels.shape[1]}, "
+                        f"but {image.path} is {image.width}x{image.height}"
                     )
                 batch[row] = pixels
             except InputError as error:

@@ -21,7 +21,7 @@ _PICTURES, _PICTURE_SIDE = 12, 420
 
 @torch.no_grad()
 def worst_images(job: Job, finished: Finished, cells: Mapping[Cell, Scored], threshold: float) -> list[dict]:
-    """Take the corruptions in turn, worst first, each at its middle severity, and show its worst image not yet shown."""
+    """For the corruptions in turn, worst first and at their middle severity: the worst image not yet shown."""
     clean = finished.read(slice(0, 1))[0][0].numpy()
     counts = (clean[..., 4] >= threshold).sum(1)
     middles = [members[len(members) // 2] for members in grouped(cells)["by_corruption"].values()]

@@ -29,7 +29,7 @@ class Measures:
         self.functions: dict[str, Callable[[Tensor, Tensor], Tensor]] = {}
         self.lpips_net = "alex" if lpips is True else lpips or None
         if self.lpips_net:
-            network = load_lpips(self.lpips_net, lpips_weights and str(lpips_weights)).to(device)
+            network = load_lpips(self.lpips_net, lpips_weights).to(device)
             self.functions["lpips"] = partial(image_quality.lpips_distance, network)
         if ddsrn:
             self.functions["ddsrn"] = partial(_predicted_dds, load_ddsrn(ddsrn, device))

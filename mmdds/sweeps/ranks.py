@@ -14,7 +14,7 @@ class Ranks:
         if starting:
             dist.init_process_group("gloo", timeout=patience)
         self.index, self.count = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
-        self.group = dist.new_group(backend="gloo", timeout=patience) if self.count > 1 else None
+        self.group: Any = dist.new_group(backend="gloo", timeout=patience) if self.count > 1 else None
 
     def gather(self, value: Any) -> list:
         """Every rank's value, on every rank. It also waits for them all."""

@@ -30,7 +30,7 @@ def chunk_key(*facts: object) -> str:
 
 
 class Store:
-    """Each file holds `detections` [passes, images, K, 6] and `measures` [passes, images, M]; pass 0 is the clean one."""
+    """A file holds `detections` [passes, images, K, 6] and `measures` [passes, images, M]. Pass 0 is clean."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -56,7 +56,8 @@ class Finished:
     """Reads the passes of a finished run, with the images in their original order."""
 
     def __init__(self, store: Store, chunks: Sequence[Chunk]) -> None:
-        self.paths, self.skipped = [], []
+        self.paths: list[Path] = []
+        self.skipped: list[str] = []
         images: list[int] = []
         for chunk in chunks:
             if (skipped := store.skipped(chunk)) is None:

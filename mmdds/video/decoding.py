@@ -17,7 +17,7 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv"}
 )
 MAX_SIDE = 8192
-# Containers that hold their own frames. Playlists, which name other files and URLs, and still images are not among them.
+# Containers that hold their own frames: not playlists, which name other files and URLs, nor still images.
 _CONTAINERS = "mov,avi,matroska,mpeg,mpegts,asf,flv,ogg,gif,mxf,h264,hevc,yuv4mpegpipe,ivf"
 
 
@@ -90,7 +90,10 @@ class VideoReader:
                         start = stamp if start is None else start
                         stamp = None if stamp is None or start is None else stamp - start
                         time = stamp if stamp is not None and stamp > time else time + 1 / self.fps
-                        length, count = (frame.duration or 0) * (frame.time_base or 0) or 1 / self.fps, count + 1
+                        length, count = (
+                            Fraction((frame.duration or 0) * (frame.time_base or 0)) or 1 / self.fps,
+                            count + 1,
+                        )
                         pixels = converter.reformat(frame, *self._stored_size, "rgb24").to_ndarray()
                         yield np.rot90(pixels, self._turns), time
             except av.FFmpegError:

@@ -30,7 +30,7 @@ def stream(
     on_host: Callable[[Frames, list[np.ndarray]], None],
     progress: bool,
 ) -> None:
-    """Pass each batch, as uint8 [B, 3, H, W], to `on_device`, and its results (detections first) to `on_host` on a thread."""
+    """Give each uint8 [B, 3, H, W] batch to `on_device`, and its results (detections first) to `on_host`."""
     if predictor.channels != 3:
         raise InputError(f"{predictor.name} needs a thermal image too, so it cannot run on a single video")
     size = min(

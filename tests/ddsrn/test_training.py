@@ -23,8 +23,9 @@ def work(trained, scenes, tmp_path_factory):
     (work / "config.py").write_text(f"""
 _base_ = {find_config("ddsrn_small_cpu")!r}
 model = dict(width=8, data_preprocessor=dict(teachers=[dict(config="vres_tiny_scenes", checkpoint={str(trained)!r})]))
-train_dataloader = dict(num_workers=0, dataset=dict(data_root="{work}/images", label_file="{work}/train.jsonl", pairs_per_image=10))
-val_dataloader = dict(num_workers=0, dataset=dict(data_root="{work}/images", label_file="{work}/val.jsonl", pairs_per_image=20))
+images = dict(data_root="{work}/images")
+train_dataloader = dict(num_workers=0, dataset=dict(images, label_file="{work}/train.jsonl", pairs_per_image=10))
+val_dataloader = dict(num_workers=0, dataset=dict(images, label_file="{work}/val.jsonl", pairs_per_image=20))
 test_dataloader = val_dataloader
 train_cfg = dict(max_epochs=4)
 """)
@@ -117,6 +118,7 @@ def test_a_restorer_trains_and_stands_in_front_of_a_detector(ddsrn, trained, sce
     ]
     options += [
         "model.width=12",
+        "model.loss_perceptual.loss_weight=0.05",
         f"model.loss_perceptual.model_path={ddsrn}",
         "model.loss_perceptual.compile=False",
         "train_cfg.max_epochs=2",

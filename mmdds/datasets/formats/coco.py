@@ -29,8 +29,9 @@ def read_coco(source: Source) -> LabelSet:
         boxes: dict[Any, list[Box]] = {}
         for index, image in enumerate(content["images"]):
             place = f"images[{index}]"
-            if boxes.setdefault(_identifier(image["id"]), own := []) is not own:
-                raise ValueError(f"the id {image['id']} is used twice")
+            if (image_id := _identifier(image["id"])) in boxes:
+                raise ValueError(f"the id {image_id} is used twice")
+            boxes[image_id] = []
         for index, annotation in enumerate(content.get("annotations") or []):
             place = f"annotations[{index}]"
             if (image_id := _identifier(annotation["image_id"])) not in boxes:

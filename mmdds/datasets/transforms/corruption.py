@@ -35,7 +35,9 @@ class ApplyCorruption(BaseTransform):
         prob: float = 1.0,
         seed: int | str | None = "auto",
     ) -> None:
-        severities = severity if isinstance(severity, list | tuple) else [severity]
+        severities: Sequence = (
+            severity if isinstance(severity, Sequence) and not isinstance(severity, str) else [severity]
+        )
         self.cells = [Cell(name, level).checked() for name in expand_names(corruption) for level in severities]
         if not 0 <= prob <= 1 or not self.cells:
             raise InputError(f"ApplyCorruption needs a severity and a prob from 0 to 1, not {severity} and {prob}")

@@ -101,7 +101,7 @@ def _centres_inside(boxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
 
 
 def iou_crop(window: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """A part of the window that holds some box's centre, and whose best IoU with such a box reaches a drawn threshold."""
+    """A part of the window that holds a box's centre, and whose IoU with that box reaches a drawn threshold."""
     size = window[2:] - window[:2]
     while (threshold := _CROP_THRESHOLDS[np.random.randint(len(_CROP_THRESHOLDS))]) is not None:
         sides = np.maximum((size * np.random.uniform(0.3, 1, (_CROP_TRIALS, 2))).astype(int), 1)

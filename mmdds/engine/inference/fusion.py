@@ -1,6 +1,7 @@
 """Rewriting a model, in place, into a faster one with the same outputs."""
 
 from functools import partial
+from typing import Any
 
 import torch
 from mmcv.cnn import ConvModule
@@ -12,10 +13,10 @@ from mmdds.ops.attention import attend
 from mmdds.ops.fused_conv import FusedConv, folded
 
 
-def fuse(module: nn.Module, dtype: torch.dtype) -> nn.Module:
+def fuse(module: Any, dtype: torch.dtype) -> nn.Module:
     """Fuse the blocks whose wiring is known, and leave the rest as it is. The model must be on its device."""
     if hasattr(module, "fused"):
-        return module.fused(dtype)  # type: ignore[operator]
+        return module.fused(dtype)
     if type(module).forward is ConvModule.forward and _is_plain(module):
         return _fused(module.conv, module.norm, getattr(module, "activate", None), dtype)
     if type(module) in (BasicBlock, Bottleneck) and (layers := _residual_layers(module)):

@@ -8,7 +8,7 @@ from copy import deepcopy
 from pathlib import Path
 
 import torch
-from mmdet.models import DETR, DETRHead
+from mmdet.models import DETR, BaseDetector, DETRHead
 from mmdet.registry import DATASETS, MODELS
 from mmdet.structures import DetDataSample
 from mmengine.config import Config
@@ -45,7 +45,7 @@ def tested_dataset(cfg: Config) -> dict:
     return found[0]
 
 
-def load_model(cfg: Config, checkpoint: PathLike | None) -> tuple[nn.Module, list[str]]:
+def load_model(cfg: Config, checkpoint: PathLike | None) -> tuple[BaseDetector, list[str]]:
     """The model in eval mode, with its weights loaded strictly, and its class names."""
     source = str(checkpoint or cfg.get("default_checkpoint") or "")
     if not source:
@@ -100,7 +100,7 @@ class MMDetPredictor(Predictor):
         self.classes, self.channels = classes or None, getattr(model, "input_channels", 3)
         head = getattr(model, "bbox_head", None)
         self.head = head if isinstance(head, BatchedHead) else None
-        self.is_detr = type(model) is DETR and type(head) is DETRHead and not head.loss_cls.use_sigmoid
+        self.is_detr = type(model) is DETR and type(head) is DETRHead and not model.bbox_head.loss_cls.use_sigmoid
         steps = tested_dataset(self.cfg)["pipeline"]
         self.thermal_window = steps[0].get("thermal_window")
         with DefaultScope.overwrite_default_scope("mmdet"):

@@ -30,7 +30,8 @@ class CLFM(nn.Module):
         thermal_low = (thermal_bands or dwt2(thermal, self.wavelet)).ll
         if visible.shape != thermal_low.shape:
             raise InputError(
-                f"CLFM needs a visible map of half the thermal one's size, not {list(visible.shape)} and {list(thermal.shape)}"
+                f"CLFM needs a visible map of half the thermal one's size, "
+                f"not {list(visible.shape)} and {list(thermal.shape)}"
             )
         bands = dwt2(self.upsample(visible), self.wavelet)
         mixed = self.low(torch.cat([thermal_low, bands.ll], 1))

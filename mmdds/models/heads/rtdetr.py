@@ -82,8 +82,9 @@ class RTDETRHead(BatchedHead):
         self.query_pos_head = MLP(4, 2 * channels, channels, 2)
         self.denoising_class_embed = nn.Embedding(num_classes + 1, channels, padding_idx=num_classes)
         self.denoising_class_embed.requires_grad_(num_denoising > 0)
-        for module in (self.enc_proj, *self.query_pos_head.layers, *(block.conv for block in self.input_proj)):
-            nn.init.xavier_uniform_(module.weight)
+        for module in (self.enc_proj, *self.query_pos_head.layers, *self.input_proj.modules()):
+            if isinstance(module, nn.Linear | nn.Conv2d):
+                nn.init.xavier_uniform_(module.weight)
 
     def forward(self, features: Sequence[Tensor], *denoising: Tensor) -> tuple[Tensor, ...]:
         """Logits [layers, B, S + Q, classes] and boxes of every layer, then those of the selected proposals [B, Q].
@@ -126,7 +127,7 @@ class RTDETRHead(BatchedHead):
     def _decode(
         self, x: Tensor, boxes: Tensor, memory: Tensor, shapes: list[tuple[int, int]], visible: Tensor | None
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Each layer's state and boxes. A layer's boxes pass their gradient back to the layer before, and no further."""
+        """Each layer's state and boxes. The boxes pass their gradient back one layer, and no further."""
         for layer, box_head in zip(self.layers, self.dec_bbox_head, strict=True):
             reference = boxes.detach()
             x = layer(x, self.query_pos_head(reference), reference, memory, shapes, visible)
@@ -169,7 +170,7 @@ class RTDETRHead(BatchedHead):
             selected = slice(-proposal_logits.shape[1], None)
             logits = torch.cat([layer_logits[:, :, selected], proposal_logits[None]])
             boxes = torch.cat([layer_boxes[:, :, selected], proposal_boxes[None]])
-            losses = {}
+            losses: dict[str, Tensor] = {}
             if denoising:  # queued first, so that the device has work while the host matches
                 terms = (
                     _denoising_losses(layer_logits, layer_boxes, true_boxes, targets, groups).sum(1) * weights / groups
