@@ -29,6 +29,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data-root", metavar="DIR", help="replace the data_root of every data set in the config")
+    parser.add_argument("--label-format", metavar="FORMAT", help="replace the label format of every data set")
     parser.add_argument("--classes", nargs="+", metavar="NAME", help="class names; also sets the model's num_classes")
     parser.add_argument(
         "--thermal-window", type=float, nargs=2, metavar=("LOW", "HIGH"), help="for 16-bit thermal images"
@@ -41,7 +42,7 @@ def config_from(args: argparse.Namespace) -> "Config":
     from mmdds.engine.config_edits import apply_data_options, load_config
 
     return apply_data_options(
-        load_config(args.config, args.cfg_options), args.data_root, args.classes, args.thermal_window
+        load_config(args.config, args.cfg_options), args.data_root, args.classes, args.thermal_window, args.label_format
     )
 
 

@@ -107,6 +107,6 @@ def _apply_shared_arguments(cfg: "Config", args: argparse.Namespace) -> None:
     writable_folder(cfg.work_dir)
     if args.seed is not None:
         cfg.randomness = dict(cfg.get("randomness", {}), seed=args.seed)
-    config_edits.apply_data_options(cfg, args.data_root, args.classes, args.thermal_window)
+    config_edits.apply_data_options(cfg, args.data_root, args.classes, args.thermal_window, args.label_format)
     config_edits.add_component(cfg, "custom_hooks", dict(type="GuardHook"))
     cpu_only.adapt(cfg)

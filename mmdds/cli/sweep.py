@@ -6,7 +6,7 @@ from mmdds.cli import command_parser
 from mmdds.cli.arguments import add_corruptions, add_dds_thresholds, add_labelled_images, add_model_options, config_from
 
 GATE_FAILED = 1
-_CONFIG_FLAGS = ("config", "cfg_options", "data_root", "classes", "thermal_window")
+_CONFIG_FLAGS = ("config", "cfg_options", "data_root", "classes", "thermal_window", "label_format")
 
 
 def main(argv: Sequence[str]) -> int:

@@ -111,9 +111,16 @@ def _set_thermal_window(cfg: Config, window: Sequence[float]) -> None:
 
 
 def apply_data_options(
-    cfg: Config, data_root: str | None, classes: Sequence[str] | None, thermal_window: Sequence[float] | None
+    cfg: Config,
+    data_root: str | None = None,
+    classes: Sequence[str] | None = None,
+    thermal_window: Sequence[float] | None = None,
+    label_format: str | None = None,
 ) -> Config:
-    """The edits behind --data-root, --classes and --thermal-window."""
+    """The edits behind the flags of these names."""
+    for node in nested_dicts([cfg.get(key) for key in _LOADERS]):
+        if label_format and "format" in node:
+            node["format"] = label_format
     if data_root:
         _set_data_root(cfg, data_root)
     if classes:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import partial
+from unittest import mock
 
 import torch
 from mmdet.registry import HOOKS
@@ -34,9 +36,10 @@ class CapturedNetwork:
             if self.replay is None:
                 buffers = deepcopy(list(self.detector.buffers()))
                 samples = tuple(tensor.clone() for tensor in inputs)
-                self.replay = torch.cuda.make_graphed_callables(
-                    _Network(self.detector), samples, allow_unused_input=True
-                )
+                # The data loader pins memory on another thread meanwhile, which by default would abort the capture.
+                with mock.patch("torch.cuda.graph", partial(torch.cuda.graph, capture_error_mode="thread_local")):
+                    network = _Network(self.detector)
+                    self.replay = torch.cuda.make_graphed_callables(network, samples, allow_unused_input=True)
                 self.shapes = shapes  # type: ignore[assignment]
                 for buffer, saved in zip(self.detector.buffers(), buffers, strict=True):
                     buffer.data.copy_(saved)  # the warm-up passes moved BatchNorm's statistics

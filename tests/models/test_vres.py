@@ -4,7 +4,7 @@ import pytest
 import torch
 from mmdet.registry import MODELS
 
-from mmdds.models.backbones.vres import SpatialAttention, VRes
+from mmdds.models.backbones.vres import SpatialAttention, Stage, VRes
 from mmdds.models.heads.vres import VResHead
 from tests.references import data_sample
 
@@ -63,3 +63,13 @@ def test_the_registered_loss_follows_mmdetections_conventions():
     assert loss(pred, target) == 2
     assert loss(pred, target, torch.tensor([[0.0] * 4, [1] * 4]), avg_factor=3) == pytest.approx(1)
     assert loss(pred, target, torch.zeros(2)) == 0
+
+
+def test_a_stages_gradient_is_the_same_on_every_device(device):
+    torch.manual_seed(0)
+    stage, features, upstream = Stage(8, 1, True).double(), torch.randn(2, 8, 9, 10).double(), torch.randn(2, 12, 5, 5)
+    gradients = []
+    for place, layout in (("cpu", torch.contiguous_format), (device, torch.channels_last)):
+        leaf = features.to(place, memory_format=layout).detach().requires_grad_()
+        gradients.append(torch.autograd.grad((stage.to(place)(leaf) * upstream.to(place)).sum(), leaf)[0].cpu())
+    torch.testing.assert_close(*gradients)

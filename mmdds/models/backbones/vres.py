@@ -44,7 +44,9 @@ class Stage(nn.Module):
         self.merge = conv_block(3 * channels, channels // 2)
 
     def forward(self, features: Tensor) -> Tensor:
-        reductions = self.strided(features), F.max_pool2d(features, 3, 2, 1), F.avg_pool2d(features, 3, 2, 1)
+        # Padded by hand, to keep clear of CUDA's channels-last backward pass for a padded average.
+        average = F.avg_pool2d(F.pad(features, [1] * 4), 3, 2) if features.is_cuda else F.avg_pool2d(features, 3, 2, 1)
+        reductions = self.strided(features), F.max_pool2d(features, 3, 2, 1), average
         return torch.cat([self.residual(features), self.merge(torch.cat(reductions, 1))], 1)
 
 
