@@ -27,7 +27,7 @@ def shrink(name, scenes, pairs, work, options=None):
     is_detector, is_paired = "bbox_head" in cfg.model, cfg.model.type == "COXNet"
     apply_data_options(cfg, str(pairs if is_paired else scenes if is_detector else scenes / "val/images"), None, None)
     for key in ("train_dataloader", "val_dataloader", "test_dataloader"):
-        cfg[key].update(batch_size=2, num_workers=0, persistent_workers=False, pin_memory=False)
+        cfg[key].update(batch_size=2, drop_last=False, num_workers=0, persistent_workers=False, pin_memory=False)
         dataset = cfg[key].dataset
         if not is_detector:
             dataset.update(ann_file=None, label_file=None, part="val", pairs_per_image=1, crop=(64, 64))

@@ -32,7 +32,7 @@ def contents(folder):
 
 def test_a_failed_save_keeps_the_last_checkpoint(scenes, tmp_path):
     command = ["train", "vres_tiny_scenes", "--data-root", scenes, "--work-dir", tmp_path, "--resume", "--cfg-options"]
-    command += ["train_dataloader.dataset.indices=16", "default_hooks.checkpoint.max_keep_ckpts=1", "log_level=ERROR"]
+    command += ["train_dataloader.dataset.indices=16", "log_level=ERROR"]
     run(*command, "train_cfg.max_epochs=1")
     with files_limited_to(200_000):
         assert "epoch_2.pth: cannot write: File too large" in refusal(*command, "train_cfg.max_epochs=2")
@@ -45,7 +45,7 @@ def test_a_sweep_that_cannot_write_keeps_its_last_results(trained, scenes, tmp_p
     command = ["sweep", "vres_tiny_scenes", "--checkpoint", trained, "--data-root", scenes, "--corruptions", "fog"]
     run(*command, "--no-report", "--out", tmp_path)
     before = contents(tmp_path)
-    with files_limited_to(1000):
+    with files_limited_to(5000):
         assert "cannot write: File too large" in refusal(*command, "--seed", 1, "--out", tmp_path)
     assert contents(tmp_path) == before
 

@@ -56,6 +56,8 @@ class GuardHook(Hook):
             runner.logger.warning(f"Fine-tuning from a part of {source}: {misfit}")
 
     def before_train(self, runner: Runner) -> None:
+        if len(runner.train_dataloader) == 0:
+            raise InputError("the training set has fewer images than one batch; lower train_dataloader.batch_size")
         self._check_classes(runner, runner.train_dataloader.dataset)
 
     def before_test(self, runner: Runner) -> None:

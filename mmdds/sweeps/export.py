@@ -13,7 +13,16 @@ from mmdds.corruptions import ALL, Cell, corrupt, image_identities
 from mmdds.datasets.formats import LabelledImage, write_coco
 from mmdds.datasets.images import MAX_IMAGE_BYTES
 from mmdds.errors import InputError, check_choice
-from mmdds.files import PathLike, file_digest, read_bytes, read_versioned, writable_folder, write_bytes, write_json
+from mmdds.files import (
+    PathLike,
+    file_digest,
+    read_bytes,
+    read_json,
+    read_versioned,
+    writable_folder,
+    write_bytes,
+    write_json,
+)
 from mmdds.ops.transfer import upload
 from mmdds.prefetch import ahead
 from mmdds.sweeps.crop import centre_window, cropped
@@ -26,7 +35,8 @@ _ENCODINGS = {"png": [], "jpg": [cv2.IMWRITE_JPEG_QUALITY, 95]}
 
 
 def is_export(folder: PathLike) -> bool:
-    return Path(folder, _MANIFEST).is_file() and Path(folder, "clean").is_dir()
+    manifest = Path(folder, _MANIFEST)
+    return manifest.is_file() and isinstance(content := read_json(manifest), dict) and content.get("kind") == "export"
 
 
 def _read_manifest(folder: PathLike) -> dict:
