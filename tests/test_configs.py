@@ -32,7 +32,7 @@ def shrink(name, scenes, pairs, work, options=None):
         if not is_detector:
             dataset.update(ann_file=None, label_file=None, part="val", pairs_per_image=1, crop=(64, 64))
             continue
-        dataset.indices = 2
+        dataset.indices = 4 if key == "train_dataloader" else 2
         if not is_paired:
             classes = dataset.metainfo.classes
             dataset.update(format="vres", split="val", ann_file="", data_prefix=None, include=None, exclude=None)

@@ -31,6 +31,12 @@ COMMANDS = {
     "configs": "list or copy the shipped configs",
 }
 BAD_INPUT, INTERRUPTED = 2, 130
+# How mmcv reports an unreadable image, and MMEngine a mistyped setting or type. Other errors of these kinds are bugs.
+_LIBRARY_MESSAGES: dict[type[Exception], str] = {
+    AssertionError: "failed to load image",
+    TypeError: "__init__() got an unexpected keyword argument",
+    KeyError: "is not in the",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,11 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = parser.parse_args(argv[:1] or ["--help"]).command
     try:
         return import_module(f"mmdds.cli.{command.replace('-', '_')}").main(argv[1:]) or 0
-    except (InputError, OSError, AssertionError) as error:
-        # mmcv reports an unreadable image with an assertion; any other is a bug.
-        if os.environ.get("MMDDS_TRACEBACK") or (
-            isinstance(error, AssertionError) and "to load image" not in str(error)
-        ):
+    except (InputError, OSError, *_LIBRARY_MESSAGES) as error:
+        is_bad_input = isinstance(error, InputError | OSError) or _LIBRARY_MESSAGES.get(type(error), "\0") in str(error)
+        if os.environ.get("MMDDS_TRACEBACK") or not is_bad_input:
             raise
         print(f"mmdds {command}: error: {_short_message(error)}", file=sys.stderr)
         return BAD_INPUT
@@ -68,4 +72,8 @@ def _short_message(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     # An error from a data loader's worker arrives with the worker's traceback in its text.
-    return str(error).strip().splitlines()[-1].partition(": ")[2] if "Traceback" in str(error) else str(error)
+    return (
+        str(error).strip().splitlines()[-1].partition(": ")[2]
+        if "Traceback" in str(error)
+        else str(error).partition(" Please check")[0]
+    )

@@ -11,6 +11,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--images", required=True, metavar="DIR", help="the clean images")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder, or an earlier export to continue")
     add_labelled_images(parser)
+    parser.add_argument("--classes", nargs="+", metavar="NAME", help="for YOLO or VRes labels without a names file")
     add_corruptions(parser)
     parser.add_argument(
         "--layout",
@@ -33,7 +34,10 @@ def main(argv: Sequence[str]) -> None:
     from mmdds.sweeps.inputs import prepare, read_inputs
 
     cells = chosen_cells(args.corruptions, args.severities)
-    inputs = read_inputs(args.images, args.ann, args.format, args.skip_unreadable)
+    inputs = read_inputs(args.images, args.ann, args.format, args.skip_unreadable, args.classes)
+    names = list(inputs.labels.categories)
+    if args.format in ("yolo", "vres") and not args.classes and names == list(map(str, range(len(names)))):
+        parser.error("these labels have no names file; name their classes with --classes")
     prepare(inputs, None, args.limit, args.skip_unreadable, check_sizes=True)
     export = Export(inputs, Path(args.out), cells, args.layout, args.crop, args.seed, args.suffix, args.skip_unreadable)
     for reason in export.run(pick_device(args.device), args.workers):

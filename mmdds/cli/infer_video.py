@@ -14,8 +14,8 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--top1_only", "--top1-only", action="store_true", help="keep each frame's best detection")
     add_video_detector(parser)
     args = parser.parse_args(argv)
-    if Path(args.output).suffix.lower() != ".mp4":
-        parser.error("--output must end in .mp4")
+    if Path(args.output).suffix.lower() != ".mp4" or not (args.json or ".json").lower().endswith(".json"):
+        parser.error("--output must end in .mp4, and --json in .json")
     from mmdds.video.decoding import VideoReader
     from mmdds.video.detection import detect_video
 

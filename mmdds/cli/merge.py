@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from pathlib import Path
 
 from mmdds.cli import command_parser
 from mmdds.datasets.formats import write_coco
@@ -41,6 +42,10 @@ def main(argv: Sequence[str]) -> None:
     splits = merge(
         split_sources(train, val, args.val_fraction, args.seed), args.classes or classes, class_map | renames
     )
+    sources = {Path(part.path).resolve() for part in train + val}
+    for path in (folder / "train.json", folder / "val.json"):
+        if path.resolve() in sources or (path.exists() and path.stem not in splits):
+            raise InputError(f"{path}: is a source, or is left from another merge; choose another --out")
     for name, labels in splits.items():
         image_root = write_coco(labels, folder / f"{name}.json")
         print(*describe(labels), f"wrote {folder / name}.json; its file names are relative to {image_root}\n", sep="\n")

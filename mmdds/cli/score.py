@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from pathlib import Path
 
 from mmdds.cli import command_parser
 from mmdds.cli.arguments import add_dds_thresholds
@@ -13,6 +14,10 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--out", help="write the figures, with each image's DDS, to this JSON file")
     add_dds_thresholds(parser)
     args = parser.parse_args(argv)
+    if args.out and Path(args.out).resolve() in [
+        Path(name).resolve() for name in (args.reference, args.degraded, args.ann) if name
+    ]:
+        parser.error("--out would replace an input")
     from mmdds.evaluation.result_files import score_files
 
     thresholds = args.score_threshold, args.degraded_threshold, args.iou_threshold

@@ -28,7 +28,7 @@ def run_tool(
     import mmdet
 
     import mmdds.plugin  # noqa: F401  # isort: split
-    from mmdds.engine.config_edits import load_config
+    from mmdds.engine.config_edits import check_options, load_config
 
     args = argparse.Namespace()
 
@@ -60,6 +60,7 @@ def run_tool(
 
     def read_config(path: str) -> "Config":
         cfg = load_config(path)
+        check_options(cfg, args.cfg_options)
         args.starting_weights = cfg.get("load_from")  # the tools overwrite it
         return cfg
 

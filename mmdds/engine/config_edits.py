@@ -1,5 +1,6 @@
 """Loading configs, and the edits that command-line flags stand for."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -7,12 +8,17 @@ from typing import Any
 
 from mmengine.config import Config
 from mmengine.hub import get_config
+from mmengine.runner import Runner
 
 from mmdds.config_files import find_config
-from mmdds.errors import InputError
+from mmdds.errors import InputError, check_choice
 from mmdds.files import PathLike
 
 DEGRADING_STEPS = ("ApplyCorruption", "Corrupt", "Restore")
+_OPTIONAL_KEYS = (
+    *("compile", "sync_bn", "find_unused_parameters", "model_wrapper_cfg", "runner_type", "default_checkpoint"),
+    *("activation_checkpointing", "efficient_conv_bn_eval", "tta_model", "tta_pipeline", "custom_imports"),
+)
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 
 
@@ -24,11 +30,22 @@ def load_config(config: PathLike | Config, options: dict | None = None) -> Confi
     elif Path(path).suffix not in (".py", ".json", ".yml", ".yaml"):
         raise InputError(f"{path}: not a config; a config is a .py file")
     else:
-        cfg = Config.fromfile(path)
+        try:
+            cfg = Config.fromfile(path)
+        except (SyntaxError, NameError, KeyError, TypeError, AttributeError, ImportError) as error:
+            raise InputError(f"{path}: {type(error).__name__}: {error}") from error
     if "model" not in cfg:
         raise InputError(f"{config}: not an MMDetection config: it has no model")
+    check_options(cfg, options)
     cfg.merge_from_dict(options or {})
     return cfg
+
+
+def check_options(cfg: Config, options: dict | None) -> None:
+    """MMEngine would take a mistyped top-level key for a new variable, and carry on without the setting."""
+    known = sorted({*cfg, *inspect.signature(Runner.__init__).parameters, *_OPTIONAL_KEYS})
+    for key in options or {}:
+        check_choice("config key", key.partition(".")[0], known)
 
 
 def nested_dicts(node: Any) -> Iterator[dict]:

@@ -3,8 +3,10 @@
 import math
 from typing import Any
 
+from mmdet.datasets import CocoDataset
 from mmdet.models.dense_heads import RPNHead
 from mmdet.registry import HOOKS
+from mmengine.fileio import load
 from mmengine.hooks import Hook
 from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
@@ -25,6 +27,28 @@ def bare_model(runner: Runner) -> nn.Module:
     return model
 
 
+def _check_class_order(checkpoint: dict, dataset: Any, source: str) -> None:
+    trained = list(checkpoint.get("meta", {}).get("dataset_meta", {}).get("classes") or [])
+    if isinstance(dataset, DetectionDataset):
+        for index, name in enumerate(dataset.metainfo["classes"]):
+            if name in trained and trained.index(name) != index:
+                raise InputError(
+                    f"{source} has the class {name!r} at index {trained.index(name)}, but the data set at {index}; "
+                    f"name them in the checkpoint's order: {first_few(trained, 8)}"
+                )
+
+
+def _coco_label_names(dataset: Any) -> tuple[str, ...]:
+    """CocoDataset numbers its classes in the file's order, yet a checkpoint would list them in the config's."""
+    while hasattr(dataset, "dataset"):
+        dataset = dataset.dataset
+    if type(dataset) is not CocoDataset or dataset.metainfo["classes"] == CocoDataset.METAINFO["classes"]:
+        return ()
+    classes = dataset.metainfo["classes"]
+    names = [one["name"] for one in load(dataset.ann_file, backend_args=dataset.backend_args)["categories"]]
+    return tuple(sorted(classes, key=lambda name: names.index(name) if name in names else len(names)))
+
+
 @HOOKS.register_module()
 class GuardHook(Hook):
     """Refuses a checkpoint that does not fit, a class count that is not the data's, and a non-finite loss.
@@ -36,6 +60,7 @@ class GuardHook(Hook):
 
     def __init__(self) -> None:
         self.non_finite_steps = 0
+        self.label_names: tuple[str, ...] = ()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         model, source = bare_model(runner), runner._load_from or "the checkpoint"
@@ -45,6 +70,9 @@ class GuardHook(Hook):
             if runner._resume and "message_hub" not in checkpoint:
                 raise InputError(f"{source}: holds only weights, so there is no run to resume; use it as load_from")
             load_strictly(model, checkpoint, source)
+            if training or not isinstance(runner._test_loop, dict | None):
+                loader = runner.train_dataloader if training else runner.test_dataloader
+                _check_class_order(checkpoint, loader.dataset, source)
             return
         expected, found = model.state_dict(), checkpoint["state_dict"]
         if misfit := describe_misfit(expected, found):
@@ -55,7 +83,12 @@ class GuardHook(Hook):
                 raise InputError(f"{source} does not fit the model: {misfit}")
             runner.logger.warning(f"Fine-tuning from a part of {source}: {misfit}")
 
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        if self.label_names and "dataset_meta" in checkpoint["meta"]:
+            checkpoint["meta"]["dataset_meta"]["classes"] = self.label_names
+
     def before_train(self, runner: Runner) -> None:
+        self.label_names = _coco_label_names(runner.train_dataloader.dataset)
         if len(runner.train_dataloader) == 0:
             raise InputError("the training set has fewer images than one batch; lower train_dataloader.batch_size")
         self._check_classes(runner, runner.train_dataloader.dataset)

@@ -1,12 +1,14 @@
 """Loading LPIPS (Zhang et al., 2018)."""
 
 import warnings
+from itertools import pairwise
 
 import torch
 from torch import nn
 
 from mmdds.errors import InputError, check_choice
 from mmdds.files import PathLike
+from mmdds.ops.fused_conv import FusedConv, folded
 from mmdds.safe_load import read_checkpoint
 
 LPIPS_TRUNKS = {
@@ -30,3 +32,13 @@ def load_lpips(net: str = "alex", trunk: PathLike | None = None) -> nn.Module:
     except (KeyError, RuntimeError) as error:
         raise InputError(f"{source}: not the weights of torchvision's {net} network") from error
     return model.eval().requires_grad_(False)
+
+
+def fuse_trunk(model: nn.Module) -> None:
+    """Speed the network up for measuring, after which it has no gradient and stays on its device."""
+    for part in model.get_submodule("net").children():
+        assert isinstance(part, nn.Sequential)
+        for (name, layer), (next_name, activation) in pairwise(list(part.named_children())):
+            if isinstance(layer, nn.Conv2d):
+                setattr(part, name, FusedConv(layer, *folded(layer, None), activation))
+                setattr(part, next_name, nn.Identity())

@@ -120,11 +120,14 @@ class Export:
                 raise InputError(
                     f"{self.folder}: was exported with other settings ({earlier['settings']}); choose another folder"
                 )
+            if absent := earlier["sources"].keys() - sources.keys():
+                raise InputError(f"{self.folder}: holds other images too, such as {min(absent)}; choose another folder")
+            if (self.folder / "annotations.json").exists() and not self.inputs.labels.categories:
+                raise InputError(f"{self.folder}: was exported with labels; give them again, or choose another folder")
             write_json(self.folder / _MANIFEST, earlier | dict(complete=False))
             for name in (name for name, digest in earlier["sources"].items() if sources.get(name, digest) != digest):
                 for path in [self._clean_path(name), *(self._path(name, cell) for cell in chosen_cells(ALL, None))]:
                     path.unlink(missing_ok=True)
-            sources = earlier["sources"] | sources
         elif any(not name.startswith(".") for name in os.listdir(self.folder)):
             raise InputError(f"{self.folder}: is not empty, and is not an export; choose another folder")
         manifest = dict(

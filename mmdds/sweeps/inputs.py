@@ -55,7 +55,7 @@ def read_inputs(
     source = Source(class_names=classes, skip_unreadable=skip_unreadable)
     if ann is not None:
         format = format or ("voc" if os.path.isdir(ann) else "coco")
-        root = os.path.dirname(os.path.abspath(ann)) if os.path.isdir(ann) else ""
+        root = os.path.dirname(os.path.abspath(ann)) if os.path.isdir(ann) and images is None else ""
         source = replace(source, root=root, images=None if images is None else str(images), labels=str(ann))
     elif format == "coco":
         raise InputError("COCO labels are given with --ann")

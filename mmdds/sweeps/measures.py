@@ -10,7 +10,7 @@ from mmdds.ddsrn.checkpoint import load_ddsrn
 from mmdds.ddsrn.network import DDSRNNetwork
 from mmdds.evaluation import image_quality
 from mmdds.files import PathLike, file_digest
-from mmdds.ops.lpips import load_lpips
+from mmdds.ops.lpips import fuse_trunk, load_lpips
 from mmdds.safe_load import locate
 
 _PIXELS_PER_CALL = {"cpu": 1 << 19, "cuda": 1 << 23}
@@ -30,6 +30,7 @@ class Measures:
         self.lpips_net = "alex" if lpips is True else lpips or None
         if self.lpips_net:
             network = load_lpips(self.lpips_net, lpips_weights).to(device)
+            fuse_trunk(network)
             self.functions["lpips"] = partial(image_quality.lpips_distance, network)
         if ddsrn:
             self.functions["ddsrn"] = partial(_predicted_dds, load_ddsrn(ddsrn, device))

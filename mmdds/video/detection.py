@@ -68,8 +68,9 @@ def detect_video(
     progress: bool = True,
 ) -> None:
     """Write a copy of the video with boxes, a JSON record, or both."""
-    if annotated and Path(annotated).resolve() == video.path.resolve():
-        raise InputError(f"{annotated}: the output would replace the input")
+    paths = [Path(path).resolve() for path in (video.path, annotated, record) if path]
+    if len(set(paths)) < len(paths):
+        raise InputError(f"{max(paths, key=paths.count)}: an output would replace the input or the other output")
     with ExitStack() as outputs:
         write_frame = write_entry = None
         if annotated:

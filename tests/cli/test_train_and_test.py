@@ -6,6 +6,8 @@ import sys
 import pytest
 import torch
 
+import mmdds
+from mmdds.engine.config_edits import load_config
 from tests.commands import ROOT, evaluate, logged_metrics, on_two_ranks, refusal, run
 
 CONFIG = "vres_tiny_scenes"
@@ -70,6 +72,9 @@ def test_fine_tuning_says_what_it_left_out(trained, scenes, tmp_path):
     ("options", "message"),
     [
         (["--dds", "fgo:3"], "unknown corruption 'fgo'"),
+        (["--classes", "wedge", "disc", "block"], "has the class 'wedge' at index 2, but the data set at 0"),
+        (["--cfg-options", "modle.x=1"], "unknown config key 'modle'; did you mean 'model'"),
+        (["--cfg-options", "model.bbox_head.nope=1"], "unexpected keyword argument 'nope'"),
         (["--dds", "fog:9"], "unknown severity 9"),
         (
             ["--cfg-options", "model.backbone.depth=3"],
@@ -117,3 +122,15 @@ def test_the_torch_only_api_imports_no_mm_package():
         "assert not {'mmcv', 'mmdet', 'mmengine'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_a_checkpoint_names_a_stock_data_sets_labels_in_their_real_order(scenes, tmp_path):
+    run("convert", "vres", scenes / "val", "--out", tmp_path / "val.json")
+    cfg = load_config(CONFIG, {"train_cfg.max_epochs": 1})
+    files = dict(ann_file=str(tmp_path / "val.json"), data_prefix=dict(img=str(scenes / "val/images")))
+    classes = dict(metainfo=dict(classes=("wedge", "disc", "block")))
+    cfg.train_dataloader.dataset = dict(type="CocoDataset", pipeline=cfg.train_pipeline, **files, **classes)
+    cfg.update(val_dataloader=None, val_evaluator=None, val_cfg=None)
+    cfg.dump(tmp_path / "stock.py")
+    run("train", tmp_path / "stock.py", "--work-dir", tmp_path)
+    assert mmdds.build_predictor(tmp_path / "stock.py", tmp_path / "epoch_1.pth").classes == ["disc", "block", "wedge"]

@@ -260,3 +260,47 @@ def test_previews_show_the_boxes(tmp_path):
     run("convert", "voc", tmp_path, "--out", tmp_path / "out.json", "--preview")
     pixels = read_rgb(next((tmp_path / "out.preview").iterdir()))
     assert pixels[1, 44, 40] > 100 > pixels[1, 35, 40]
+
+
+def test_names_are_found_above_a_named_folder_and_must_agree(tmp_path):
+    for split in ("train", "valid"):
+        write_pair(tmp_path, "yolo", WRITERS["yolo"](BOXES), split, "{}/images/a.jpg", "{}/labels/a.{}")
+    (tmp_path / "data.yaml").write_text("names: [cat, dog]")
+    (tmp_path / "coco.yaml").write_text("names: [person]")
+    named = dict(images=str(tmp_path / "valid/images"), labels=str(tmp_path / "valid/labels"), class_names=["dog"])
+    assert (
+        list(read("yolo", "", **named).categories)
+        == list(read("yolo", tmp_path / "valid").categories)
+        == ["cat", "dog"]
+    )
+    (tmp_path / "valid/labels/classes.txt").write_text("dog\ncat\n")
+    assert read("yolo", tmp_path, split="val").images[0].boxes[0].name == "dog"
+    with pytest.raises(mmdds.InputError, match="name the classes differently"):
+        read("yolo", tmp_path)
+
+
+def test_one_splits_images_never_get_anothers_labels(tmp_path):
+    places = "data_object_image_2/{}/image_2/000000.png", "data_object_label_2/{}/label_2/000000.{}"
+    for split in ("training", "testing"):
+        write_pair(tmp_path, "kitti", WRITERS["kitti"](BOXES), split, *places)
+    (tmp_path / places[1].format("testing", "txt")).unlink()
+    assert len(read("kitti", tmp_path).images) == 1
+    with pytest.raises(mmdds.InputError, match=r"no \.txt label files for"):
+        read("kitti", tmp_path, images=str(tmp_path / "data_object_image_2/testing/image_2"))
+
+
+def test_a_vocdevkit_split_lists_only_files_that_exist(tmp_path):
+    for name in "abc":
+        write_pair(tmp_path / "VOC2007", "voc", voc_xml(BOXES), name, "JPEGImages/{}.jpg", "Annotations/{}.{}")
+    (listing := tmp_path / "VOC2007/ImageSets/Main/val.txt").parent.mkdir(parents=True)
+    listing.write_text("a\r\nc.jpg\r\n")
+    assert [image.path[-5:] for image in read("voc", tmp_path, split="val").images] == ["a.jpg", "c.jpg"]
+    listing.write_text("a\nd\n")
+    with pytest.raises(mmdds.InputError, match=r"val\.txt: lists d,"):
+        read("voc", tmp_path / "VOC2007", split="val")
+
+
+def test_a_merge_never_replaces_its_source(tmp_path):
+    write_pair(tmp_path, "voc", voc_xml(BOXES))
+    run("convert", "voc", tmp_path, "--out", tmp_path / "train.json")
+    assert "train.json: is a source" in refusal("merge", tmp_path / "train.json", "--out", tmp_path)

@@ -8,7 +8,7 @@ from skimage import data, metrics
 from mmdds.evaluation import image_quality
 from mmdds.evaluation.coco import CocoScorer, Truth
 from mmdds.evaluation.precision import COCO_IOU_THRESHOLDS, average_precision, match
-from mmdds.ops.lpips import load_lpips
+from mmdds.ops.lpips import fuse_trunk, load_lpips
 from tests.references import random_scenes
 
 
@@ -56,6 +56,7 @@ def test_lpips_equals_the_package_with_the_same_trunk(tmp_path, monkeypatch):
     trunk = torchvision.models.alexnet()
     torch.save({k: v for k, v in trunk.state_dict().items() if k.startswith("features")}, tmp_path / "alex.pth")
     ours = load_lpips("alex", str(tmp_path / "alex.pth"))
+    fuse_trunk(ours)
     monkeypatch.setattr(torchvision.models, "alexnet", lambda pretrained: trunk)
     images = torch.randint(256, (3, 3, 256, 256), dtype=torch.uint8)
     expected = lpips.LPIPS(verbose=False)(images[[0, 0]] / 255, images[1:] / 255, normalize=True).flatten()

@@ -146,6 +146,15 @@ def test_an_export_resumes_and_refuses_other_settings(mixed, tmp_path):
     run(*command)
     assert (lost.read_bytes(), kept.stat().st_mtime_ns) == (expected, time) and stale.read_bytes() != outdated
     assert "other settings" in refusal(*command, "--seed", 1)
+    assert "holds other images too" in refusal(*command, "--limit", 2)
+
+
+def test_a_sweep_does_not_read_its_own_figures(mixed):
+    counts = [
+        mmdds.sweep(BrightSpot(), images=mixed, out=mixed / "out", report=first, **CELLS)["images"]
+        for first in (True, False)
+    ]
+    assert counts == [4, 4]
 
 
 def test_the_crop_adapts_images_and_boxes(tmp_path):

@@ -17,6 +17,8 @@ COCO_CATEGORY_IDS = tuple(sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68
 @collector_paused()
 def read_coco(source: Source) -> LabelSet:
     path = source.labels or source.root
+    if source.split is not None:
+        raise InputError(f"{path}: a COCO file has no splits; name the split's own file")
     content = read_json(path)
     if not isinstance(content, dict) or not isinstance(content.get("images"), list):
         given = (

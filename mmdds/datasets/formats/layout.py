@@ -10,8 +10,9 @@ from mmdds.datasets.formats.records import Source
 from mmdds.datasets.images import IMAGE_SUFFIXES
 from mmdds.errors import InputError, first_few
 
-_IMAGE_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "image_2"})
-_LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "xml", "label_2"})
+_IMAGE_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "image_2", "data_object_image_2"})
+_LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "xml", "label_2", "data_object_label_2"})
+_SPLIT = re.compile(r"(?:.*[-_])?(train|val|test)(?:ing|id|idation)?(?:-dev|\d{4})?", re.IGNORECASE)
 _HIDDEN = re.compile(r"^\.|^__MACOSX|\.preview$")
 _NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|trainval|test|readme.*|licen[cs]e.*)\.txt", re.IGNORECASE)
 
@@ -21,6 +22,16 @@ class Layout(NamedTuple):
 
     images: dict[str, str]
     labels: dict[str, str]
+
+
+def split_of(folder: str) -> str | None:
+    """Which split a folder's name stands for, as "training", "valid" and "VisDrone2019-DET-val" do."""
+    match = _SPLIT.fullmatch(folder)
+    return match[1].lower() if match else None
+
+
+def is_inside_a_data_set(folder: str) -> bool:
+    return folder.lower() in _IMAGE_FOLDERS | _LABEL_FOLDERS or split_of(folder) is not None
 
 
 def list_files(folder: str, suffixes: Collection[str]) -> dict[str, list[str]]:
@@ -34,6 +45,8 @@ def list_files(folder: str, suffixes: Collection[str]) -> dict[str, list[str]]:
         if real in ancestors:  # a link that leads back up
             return
         entries = [entry for entry in os.scandir(real) if not _HIDDEN.search(entry.name)]
+        if any(entry.name == "details.json" for entry in entries):  # a sweep's results
+            entries = [entry for entry in entries if entry.name != "figures"]
         names = [entry.name for entry in entries if entry.name[entry.name.rfind(".") :].lower() in suffixes]
         if names:
             found[relative] = sorted(names)
@@ -64,10 +77,12 @@ def find_layout(source: Source, label_suffix: str) -> Layout:
     images = _by_key(source.images or root, IMAGE_SUFFIXES, _IMAGE_FOLDERS, not source.images)
     labels = _by_key(source.labels or root, {label_suffix}, _LABEL_FOLDERS, not source.labels)
     labels = {k: path for k, path in labels.items() if k in images or not _NOT_LABELS.fullmatch(os.path.basename(path))}
-    if not labels:
-        raise InputError(f"{source.labels or root}: no {label_suffix} label files here")
     if bool(source.images) != bool(source.labels):
         images, labels = _narrowed(images, labels) if source.labels else _narrowed(labels, images)[::-1]
+    if not labels:
+        raise InputError(
+            f"{source.labels or root}: no {label_suffix} label files" + f" for {source.images}" * bool(source.images)
+        )
     return Layout(images, labels)
 
 
@@ -75,25 +90,31 @@ def _narrowed(searched: dict[str, str], named: dict[str, str]) -> tuple[dict[str
     """When one side's folder was named, such as labels/val, keep the folder of the other side that goes with it."""
     if searched.keys() & named.keys():
         return searched, named
-    prefixes = {key[: key.rfind("/") + 1] for key in searched}
-    sample = next(iter(named.values()), "").split(os.sep)
-    best = max(
-        sorted(prefixes), key=lambda p: (p.rstrip("/") in sample, sum(p + key in searched for key in named)), default=""
-    )
+    nearest = os.path.abspath(next(iter(named.values()), "")).split(os.sep)[-3:-1]
+    split = next(filter(None, map(split_of, reversed(nearest))), None)
+    # Splits often reuse file names, so another split's folder never stands in.
+    prefixes = [
+        prefix
+        for prefix in sorted({key[: key.rfind("/") + 1] for key in searched})
+        if split is None or set(map(split_of, prefix.split("/"))) <= {None, split}
+    ]
+    if not prefixes:
+        return {}, named
+    best = max(prefixes, key=lambda p: (p.rstrip("/") in nearest, sum(p + key in searched for key in named)))
     return {key.removeprefix(best): path for key, path in searched.items() if key.startswith(best)}, named
 
 
-def select(layout: Layout, source: Source, listed: Collection[str] | None = None) -> list[str]:
-    """The keys that the source asks for, sorted. `listed` gives the split's names, if a file lists them."""
+def select(layout: Layout, source: Source) -> list[str]:
+    """The keys that the source asks for, sorted."""
     keys = sorted(key for key in layout.images.keys() | layout.labels.keys() if source.wants(key))
-    if listed is not None:
-        return [key for key in keys if key.rpartition("/")[2] in listed]
     if source.split is None:
         return keys
-    chosen = [key for key in keys if source.split in key.split("/")[:-1]]
+    folders = {name for parent in {key.rpartition("/")[0] for key in keys} for name in parent.split("/")}
+    wanted = {source.split} & folders or {name for name in folders if split_of(name) == source.split}
+    chosen = [key for key in keys if not wanted.isdisjoint(key.split("/")[:-1])]
     if not chosen:
-        folders = sorted({key.rpartition("/")[0] for key in keys} - {""})
         raise InputError(
-            f"{source.root}: no split {source.split!r}; the folders are: {first_few(folders, 8) or 'none'}"
+            f"{source.root}: no split {source.split!r}; "
+            f"the folders are: {first_few(sorted(folders - {''}), 8) or 'none'}"
         )
     return chosen

@@ -12,7 +12,7 @@ from mmdds.datasets.formats.layout import Layout, find_layout, select
 from mmdds.datasets.formats.records import Box, LabelledImage, LabelSet, Source, numbered
 from mmdds.datasets.formats.text import MAX_LABEL_BYTES, numbers
 from mmdds.datasets.images import ImageHeader
-from mmdds.errors import InputError
+from mmdds.errors import InputError, first_few
 from mmdds.files import read_bytes, read_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -20,17 +20,32 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 def read_voc(source: Source) -> LabelSet:
     layout = find_layout(source, ".xml")
-    keys = select(layout, source, _listed_split(source))
+    listed = _listed_keys(layout, source) if source.split else None
+    keys = select(layout, source) if listed is None else listed
     labels = assemble(_jobs(layout, keys), source, _parse_file) if layout.images else _without_images(layout, keys)
     labels.categories = numbered(sorted({box.name for image in labels.images for box in image.boxes if box.name}))
     return labels
 
 
-def _listed_split(source: Source) -> set[str] | None:
-    path = Path(source.root, "ImageSets", "Main", f"{source.split}.txt")
-    if source.split is None or not path.is_file():
+def _listed_keys(layout: Layout, source: Source) -> list[str] | None:
+    """The keys that ImageSets/Main/<split>.txt names, in the root or in each year of a VOCdevkit."""
+    root, name = Path(source.root), Path("ImageSets", "Main", f"{source.split}.txt")
+    years = (
+        [""]
+        if (root / name).is_file()
+        else [f"{year.name}/" for year in sorted(root.iterdir()) if (year / name).is_file()]
+    )
+    if not years:
         return None
-    return {unicodedata.normalize("NFC", line.strip()) for line in read_text(path, MAX_LABEL_BYTES).splitlines()}
+    known, keys = layout.images.keys() | layout.labels.keys(), []
+    for year in years:
+        lines = unicodedata.normalize("NFC", read_text(root / year / name, MAX_LABEL_BYTES)).splitlines()
+        entries = [year + line.strip() for line in lines if line.strip()]
+        entries = [entry if entry in known else os.path.splitext(entry)[0] for entry in entries]
+        if (absent := [entry for entry in entries if entry not in known]) and not source.skip_unreadable:
+            raise InputError(f"{root / year / name}: lists {first_few(absent)}, for which there are no files")
+        keys += [entry for entry in entries if entry in known and source.wants(entry)]
+    return sorted(set(keys))
 
 
 def _jobs(layout: Layout, keys: list[str]) -> list[Job]:

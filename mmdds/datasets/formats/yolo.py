@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from mmdds.datasets.formats.assemble import Parsed, assemble, paired_jobs
-from mmdds.datasets.formats.layout import Layout, find_layout, select
+from mmdds.datasets.formats.layout import find_layout, is_inside_a_data_set, select
 from mmdds.datasets.formats.records import Box, LabelSet, Source, numbered
 from mmdds.datasets.formats.text import MAX_LABEL_BYTES, numbers, parse_lines
 from mmdds.errors import InputError
@@ -28,9 +28,17 @@ def read_vres(source: Source) -> LabelSet:
 
 def _read(source: Source, height_first: bool) -> LabelSet:
     layout = find_layout(source, ".txt")
-    names = _find_names(source, layout) or source.class_names
-    parse = partial(_parse_file, names=names, height_first=height_first)
-    labels = assemble(paired_jobs(layout, select(layout, source)), source, parse, keep_unlabelled=True)
+    jobs = paired_jobs(layout, select(layout, source))
+    folders = {os.path.dirname(job.label_file) for job in jobs if job.label_file}
+    if jobs and not folders:
+        raise InputError(f"{os.path.dirname(jobs[0].image or '')}: none of these images has a label file")
+    stated = _agreed(
+        {path: names for folder in sorted(folders) for path, names in _nearest_names(folder, source.root).items()}
+    )
+    names = stated or source.class_names
+    labels = assemble(jobs, source, partial(_parse_file, names=names, height_first=height_first), keep_unlabelled=True)
+    if names and not stated:
+        labels.notes["label folders without a names file, read in the order of the model's classes"] = sorted(folders)
     if not names:
         highest = max((int(box.name or 0) for image in labels.images for box in image.boxes), default=-1)
         names = [str(index) for index in range(highest + 1)]
@@ -58,18 +66,29 @@ def _parse_file(path: str, names: Sequence[str] | None, height_first: bool) -> P
     return Parsed(parse_lines(path, parse_line), relative=True)
 
 
-def _find_names(source: Source, layout: Layout) -> list[str] | None:
-    """Class names from the nearest names file, looking from the label files' folder up to the root."""
-    folder = Path(next(iter(layout.labels.values()))).absolute().parent
-    root = Path(source.root).absolute() if source.root else folder.parent
-    for parent in [*(p for p in (folder, *folder.parents) if root in p.parents or p == folder), root]:
-        for name in sorted(os.listdir(parent)):
-            lowered = name.lower()
+def _nearest_names(label_folder: str, root: str) -> dict[Path, list[str]]:
+    """The names files nearest to a label folder, looking up to the root and out of folders such as labels/ and val/."""
+    folder, top = Path(os.path.abspath(label_folder)), Path(os.path.abspath(root or label_folder))
+    while True:
+        found = {}
+        for name in sorted(os.listdir(folder)):
+            path, lowered = folder / name, name.lower()
             if lowered == "classes.txt" or lowered.endswith((".names", ".labels")):
-                return _distinct(_listed_names(parent / name), parent / name)
-            if lowered.endswith((".yaml", ".yml")) and (names := _yaml_names(parent / name)):
-                return _distinct(names, parent / name)
-    return None
+                found[path] = _distinct(_listed_names(path), path)
+            elif lowered.endswith((".yaml", ".yml")) and (names := _yaml_names(path)):
+                found[path] = _distinct(names, path)
+        if found or not (top in folder.parents or is_inside_a_data_set(folder.name)):
+            return {path: names for path, names in found.items() if path.name == "data.yaml"} or found
+        folder = folder.parent
+
+
+def _agreed(files: dict[Path, list[str]]) -> list[str] | None:
+    """The longest list of names. The others must be its beginning, as labelImg leaves them when classes are added."""
+    longest = max(files, key=lambda path: len(files[path]), default=None)
+    for path, names in files.items():
+        if longest and names != files[longest][: len(names)]:
+            raise InputError(f"{longest} and {path} name the classes differently")
+    return files[longest] if longest else None
 
 
 def _listed_names(path: Path) -> list[str]:
