@@ -59,7 +59,7 @@ def _read_record(path: Path) -> tuple[dict, list[float]]:
     record = read_json(path)
     try:
         if record.get("schema_version", SCHEMA_VERSION) != SCHEMA_VERSION:
-            raise InputError(f"{path}: schema version {record['schema_version']} needs a newer mmdds")
+            raise InputError(f"{path}: schema version {record['schema_version']!r}, but this mmdds reads 1")
         scores = [max((one["score"] for one in frame["detections"]), default=0) for frame in record["frames"]]
         valid = scores and all(0 <= score <= 1 for score in scores)
     except (KeyError, TypeError, AttributeError):

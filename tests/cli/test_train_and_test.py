@@ -129,7 +129,9 @@ def test_a_checkpoint_names_a_stock_data_sets_labels_in_their_real_order(scenes,
     cfg = load_config(CONFIG, {"train_cfg.max_epochs": 1})
     files = dict(ann_file=str(tmp_path / "val.json"), data_prefix=dict(img=str(scenes / "val/images")))
     classes = dict(metainfo=dict(classes=("wedge", "disc", "block")))
-    cfg.train_dataloader.dataset = dict(type="CocoDataset", pipeline=cfg.train_pipeline, **files, **classes)
+    cfg.train_dataloader.dataset = dict(
+        type="CocoDataset", pipeline=cfg.train_dataloader.dataset.pipeline, **files, **classes
+    )
     cfg.update(val_dataloader=None, val_evaluator=None, val_cfg=None)
     cfg.dump(tmp_path / "stock.py")
     run("train", tmp_path / "stock.py", "--work-dir", tmp_path)

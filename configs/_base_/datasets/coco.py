@@ -1,4 +1,6 @@
 # COCO 2017: annotations/, train2017/ and val2017/.
+_base_ = "_loaders.py"
+
 data_root = "data/coco/"
 # fmt: off
 metainfo = dict(classes=(
@@ -13,33 +15,11 @@ metainfo = dict(classes=(
 ))
 # fmt: on
 
+labels = dict(data_root=data_root, metainfo=metainfo, format="coco")
 train_dataloader = dict(
-    batch_size=16,
-    num_workers=4,
-    sampler=dict(type="DefaultSampler", shuffle=True),
-    dataset=dict(
-        type="DetectionDataset",
-        data_root=data_root,
-        metainfo=metainfo,
-        format="coco",
-        ann_file="annotations/instances_train2017.json",
-        data_prefix=dict(img="train2017/"),
-    ),
+    dataset=dict(labels, ann_file="annotations/instances_train2017.json", data_prefix=dict(img="train2017/"))
 )
 val_dataloader = dict(
-    batch_size=1,
-    num_workers=2,
-    sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(
-        type="DetectionDataset",
-        data_root=data_root,
-        metainfo=metainfo,
-        format="coco",
-        ann_file="annotations/instances_val2017.json",
-        data_prefix=dict(img="val2017/"),
-        test_mode=True,
-    ),
+    dataset=dict(labels, ann_file="annotations/instances_val2017.json", data_prefix=dict(img="val2017/"))
 )
 test_dataloader = val_dataloader
-val_evaluator = dict(type="FastCocoMetric")
-test_evaluator = val_evaluator

@@ -1,34 +1,10 @@
 # DUT Anti-UAV detection: {train,val}/{img,xml}/.
+_base_ = "_loaders.py"
+
 data_root = "data/DUT_AntiUAV_Det/"
 metainfo = dict(classes=("drone",))
 
-train_dataloader = dict(
-    batch_size=16,
-    num_workers=4,
-    sampler=dict(type="DefaultSampler", shuffle=True),
-    dataset=dict(
-        type="DetectionDataset",
-        data_root=data_root,
-        metainfo=metainfo,
-        format="voc",
-        split="train",
-        class_map=dict(UAV="drone"),
-    ),
-)
-val_dataloader = dict(
-    batch_size=1,
-    num_workers=2,
-    sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(
-        type="DetectionDataset",
-        data_root=data_root,
-        metainfo=metainfo,
-        format="voc",
-        split="val",
-        class_map=dict(UAV="drone"),
-        test_mode=True,
-    ),
-)
+labels = dict(data_root=data_root, metainfo=metainfo, format="voc", class_map=dict(UAV="drone"))
+train_dataloader = dict(dataset=dict(labels, split="train"))
+val_dataloader = dict(dataset=dict(labels, split="val"))
 test_dataloader = val_dataloader
-val_evaluator = dict(type="FastCocoMetric")
-test_evaluator = val_evaluator

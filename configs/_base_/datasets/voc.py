@@ -1,4 +1,6 @@
 # Pascal VOC: JPEGImages/, Annotations/ and the lists in ImageSets/Main/.
+_base_ = "_loaders.py"
+
 data_root = "data/VOCdevkit/VOC2012/"
 # fmt: off
 metainfo = dict(classes=(
@@ -7,20 +9,7 @@ metainfo = dict(classes=(
 ))
 # fmt: on
 
-train_dataloader = dict(
-    batch_size=16,
-    num_workers=4,
-    sampler=dict(type="DefaultSampler", shuffle=True),
-    dataset=dict(type="DetectionDataset", data_root=data_root, metainfo=metainfo, format="voc", split="train"),
-)
-val_dataloader = dict(
-    batch_size=1,
-    num_workers=2,
-    sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(
-        type="DetectionDataset", data_root=data_root, metainfo=metainfo, format="voc", split="val", test_mode=True
-    ),
-)
+labels = dict(data_root=data_root, metainfo=metainfo, format="voc")
+train_dataloader = dict(dataset=dict(labels, split="train"))
+val_dataloader = dict(dataset=dict(labels, split="val"))
 test_dataloader = val_dataloader
-val_evaluator = dict(type="FastCocoMetric")
-test_evaluator = val_evaluator

@@ -1,21 +1,10 @@
 # Labels as `class x y h w` lines: {train,val}/{images,labels}/. For YOLO's `class x y w h`, set format="yolo".
+_base_ = "_loaders.py"
+
 data_root = "data/"
 metainfo = dict(classes=("object",))
 
-train_dataloader = dict(
-    batch_size=16,
-    num_workers=4,
-    sampler=dict(type="DefaultSampler", shuffle=True),
-    dataset=dict(type="DetectionDataset", data_root=data_root, metainfo=metainfo, format="vres", split="train"),
-)
-val_dataloader = dict(
-    batch_size=1,
-    num_workers=2,
-    sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(
-        type="DetectionDataset", data_root=data_root, metainfo=metainfo, format="vres", split="val", test_mode=True
-    ),
-)
+labels = dict(data_root=data_root, metainfo=metainfo, format="vres")
+train_dataloader = dict(dataset=dict(labels, split="train"))
+val_dataloader = dict(dataset=dict(labels, split="val"))
 test_dataloader = val_dataloader
-val_evaluator = dict(type="FastCocoMetric")
-test_evaluator = val_evaluator

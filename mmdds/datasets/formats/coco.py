@@ -27,7 +27,7 @@ def read_coco(source: Source) -> LabelSet:
         raise InputError(f"{path}: this is {given}; COCO annotations have images, annotations and categories")
     place = "categories"
     try:
-        names = {int(category["id"]): str(category["name"]) for category in content.get("categories", [])}
+        names = {int(category["id"]): str(category["name"]).strip() for category in content.get("categories", [])}
         boxes: dict[Any, list[Box]] = {}
         for index, image in enumerate(content["images"]):
             place = f"images[{index}]"

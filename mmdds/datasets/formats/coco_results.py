@@ -11,8 +11,8 @@ from mmdds.files import PathLike, read_json, write_json
 
 
 def image_key(image_id: object) -> str:
-    """Tools write the same id as 139, "139" or "000000000139"."""
-    text = str(image_id)
+    """Tools write the same id as 139, 139.0, "139" or "000000000139"."""
+    text = str(int(image_id) if isinstance(image_id, float) and image_id.is_integer() else image_id)
     return str(int(text)) if text.isdecimal() else text
 
 

@@ -14,7 +14,7 @@ def parse_lines(path: str, parse_line: Callable[[str], Box]) -> list[Box]:
     """Parse each line but blank ones and comments. A `ValueError` is reported with its file and line."""
     boxes = []
     for number, line in enumerate(read_text(path, MAX_LABEL_BYTES).splitlines(), 1):
-        if (line := line.strip()) and line[0] != "#":
+        if (line := line.strip()).strip(",;") and line[0] != "#":
             try:
                 boxes.append(parse_line(line))
             except ValueError as error:

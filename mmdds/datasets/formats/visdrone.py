@@ -1,5 +1,7 @@
 """VisDrone-DET: `left,top,width,height,score,category,truncation,occlusion`."""
 
+import re
+
 from mmdds.datasets.formats.assemble import Parsed, assemble, paired_jobs
 from mmdds.datasets.formats.layout import find_layout, select
 from mmdds.datasets.formats.records import Box, LabelSet, Source, numbered
@@ -21,7 +23,7 @@ def _parse_file(path: str) -> Parsed:
 
 
 def _parse_line(line: str) -> Box:
-    fields = line.rstrip(", \t").split("," if "," in line else None)
+    fields = re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").rstrip(",; \t"))
     if not 6 <= len(fields) <= 8:
         raise ValueError(f"expected VisDrone's 8 comma-separated fields, but found {len(fields)}")
     left, top, width, height, score, category = numbers(fields)[:6]
