@@ -9,6 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import torch
+import torchvision
 from mmdet.apis import DetInferencer
 from mmengine.hooks import Hook
 
@@ -49,6 +50,9 @@ def shrink(name, scenes, pairs, work, options=None):
             node["init_cfg"] = None
         if "teachers" in node:
             node["teachers"] = [dict(function="tests.test_configs:whole_image")]
+        if type_name(node) == "LPIPSLoss":
+            torch.save(torchvision.models.alexnet().features.state_dict(prefix="features."), work / "alex.pth")
+            node.update(net="alex", trunk=str(work / "alex.pth"))
         if type_name(node) == "DDSRNFeatureLoss":
             torch.save(DDSRNNetwork(8).state_dict(), work / "ddsrn.pt")
             node.update(model_path=str(work / "ddsrn.pt"), compile=False)
@@ -66,8 +70,6 @@ def whole_image(images):
 
 @pytest.mark.parametrize("name", shipped_configs())
 def test_a_shipped_config(name, scenes, pairs, tmp_path, monkeypatch):
-    if "lpips" in name and torch.cuda.is_available():
-        pytest.skip("downloads VGG, and has no part that is particular to a GPU")
     config, is_detector, is_paired = shrink(name, scenes, pairs, tmp_path)
     reached = set()
 

@@ -106,9 +106,9 @@ class Job:
         with tqdm(
             total=total, initial=total - left, unit="img", desc="sweep", disable=not progress, smoothing=0.05
         ) as bar:
-            writes = (self._compute(loaded, store) for loaded in ahead(self.load, pending, 2))
-            for count in ahead(lambda write: write(), writes, 1, depth=1):
-                bar.update(count * len(self.passes))
+            writes = (self._compute(loaded, store, bar.update) for loaded in ahead(self.load, pending, 2))
+            for _ in ahead(lambda write: write(), writes, 1, depth=1):
+                pass
 
     def load(self, chunk: Chunk) -> Loaded:
         kept, pixels, skipped = [], [], {}
@@ -159,11 +159,11 @@ class Job:
         return batch
 
     @torch.no_grad()
-    def _compute(self, loaded: Loaded, store: Store) -> Callable[[], int]:
+    def _compute(self, loaded: Loaded, store: Store, advance: Callable[[int], object]) -> Callable[[], None]:
         """Queue a chunk's work on the device, and return the function that waits for it and stores the results."""
-        detections, measures = map(download, self._detect(loaded))
+        detections, measures = map(download, self._detect(loaded, advance))
 
-        def write() -> int:
+        def write() -> None:
             rows = [
                 row for row, index in enumerate(loaded.images) if loaded.chunk.images.index(index) not in loaded.skipped
             ]
@@ -171,11 +171,11 @@ class Job:
             self._check(found, [loaded.images[row] for row in rows])
             used = (found[..., 4] != UNUSED).flatten(0, 1).any(0)
             store.write(loaded.chunk, found[:, :, used], measures()[:, rows], loaded.skipped)
-            return len(loaded.chunk.images)
 
         return write
 
-    def _detect(self, loaded: Loaded) -> tuple[Tensor, Tensor]:
+    def _detect(self, loaded: Loaded, advance: Callable[[int], object]) -> tuple[Tensor, Tensor]:
+        advance((len(loaded.chunk.images) - len(loaded.images)) * len(self.passes))
         if loaded.pixels is None:
             return torch.zeros(1, 0, 1, 6), torch.zeros(1, 0, 0)
         clean = upload(loaded.pixels, self.predictor.device)
@@ -188,6 +188,7 @@ class Job:
                 detections.append(self.predictor(images.flatten(0, 1)).unflatten(0, images.shape[:2]))
                 measures.append(self.measures(clean, images))
                 unchanged.append(same_images(images, clean))
+                advance(images.shape[:2].numel())
         found = join_batches(detections)
         # A kernel may round differently by batch size or position, which must never show up as degradation.
         return torch.where(torch.cat(unchanged)[..., None, None], found[:1], found), torch.cat(measures)

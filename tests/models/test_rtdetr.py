@@ -4,13 +4,16 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+import torchvision.transforms.functional as TF
 import transformers
 from mmdet.models.layers import ExpMomentumEMA
 from mmdet.structures.bbox import HorizontalBoxes
 from mmengine.optim import build_optim_wrapper
+from PIL import Image
+from skimage import data
 
 import mmdds
-from mmdds.datasets.transforms.rtdetr_augment import RTDETRAugment
+from mmdds.datasets.transforms.rtdetr_augment import RTDETRAugment, adjust_colour
 from mmdds.engine.cuda_graph_hook import CapturedNetwork
 from mmdds.engine.optimisation import BatchedEMA
 from mmdds.models.layers.denoising import denoising_queries, visibility
@@ -224,6 +227,24 @@ def test_augmented_boxes_stay_on_their_objects():
         np.testing.assert_allclose([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], box, atol=1.5)
         sizes.add(int(box[2] - box[0]))
     assert min(sizes) < 12 and max(sizes) > 40
+
+
+@pytest.mark.parametrize(
+    ("name", "amount"), [("brightness", 1.1), ("contrast", 1.5), ("saturation", 0.5), ("hue", -0.05)]
+)
+def test_colour_steps_are_torchvisions(name, amount):
+    picture = Image.fromarray(data.coffee())
+    found = adjust_colour(data.coffee()[..., ::-1].copy(), name, amount, np.mean(picture.convert("L")))[..., ::-1]
+    assert np.abs(found.astype(int) - np.asarray(getattr(TF, f"adjust_{name}")(picture, amount))).mean() < 1.5
+
+
+def test_without_its_random_steps_the_augmentation_is_pillows_resize():
+    labels = dict(
+        gt_bboxes=HorizontalBoxes(torch.zeros(0, 4)), gt_bboxes_labels=np.zeros(0), gt_ignore_flags=np.zeros(0)
+    )
+    found = RTDETRAugment((160, 128), 0, 0, 0)(dict(img=data.coffee(), **labels))["img"]
+    expected = Image.fromarray(data.coffee()).resize((160, 128), Image.Resampling.BILINEAR)
+    assert np.abs(found.astype(int) - np.asarray(expected)).max() <= 1
 
 
 def test_onnx_runs_at_other_batch_sizes(official, trained, tmp_path):

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import torch
-import torchvision.transforms.functional as TF
+import torch.nn.functional as F
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import HorizontalBoxes, get_box_tensor
-from PIL import Image, ImageStat
 
 from mmdds.ops.boxes import pairwise_iou
 
@@ -47,12 +47,15 @@ class RTDETRAugment(BaseTransform):
             window = np.concatenate([corner, corner + canvas])
         if np.random.rand() < self.crop_prob and not ignored.all():
             window = iou_crop(window, boxes[~ignored])
+        # The part of the image that the window shows, and where it lands. Boxes follow the rounded landing place.
+        shown, factors = window.reshape(2, 2).clip(0, size), self.scale / (window[2:] - window[:2])
+        landing = ((shown - window[:2]) * factors).round().astype(int)
+        stretch = (landing[1] - landing[0]) / np.maximum(shown[1] - shown[0], 1)
+        moved = ((boxes.reshape(-1, 2, 2) - shown[0]) * stretch + landing[0]).clip(*landing).reshape(-1, 4)
         kept = ignored | _centres_inside(boxes, window[None])[0]
-        moved = (boxes - np.tile(window[:2], 2)) * np.tile(self.scale / (window[2:] - window[:2]), 2)
-        moved = moved.clip(0, self.scale * 2)
         kept &= (moved[:, 2:] - moved[:, :2] >= 1).all(1)
         results.update(
-            img=self._render(results["img"], window),
+            img=self._render(results["img"], shown, landing),
             img_shape=self.scale[::-1],
             gt_bboxes=HorizontalBoxes(torch.from_numpy(moved[kept]).float()),
             gt_bboxes_labels=results["gt_bboxes_labels"][kept],
@@ -60,39 +63,42 @@ class RTDETRAugment(BaseTransform):
         )
         return results
 
-    def _render(self, image: np.ndarray, window: np.ndarray) -> np.ndarray:
-        """What the window shows of a BGR image that lies on black."""
-        size, factors = np.array(image.shape[1::-1]), self.scale / (window[2:] - window[:2])
-        near = np.ceil((-window[:2] * factors).clip(min=0) - 1e-6).astype(int)
-        far = np.floor(np.minimum((size - window[:2]) * factors, self.scale) + 1e-6).astype(int)
+    def _render(self, image: np.ndarray, shown: np.ndarray, landing: np.ndarray) -> np.ndarray:
+        """Both places are [[x1, y1], [x2, y2]]. The rest of the result is black."""
         result = np.zeros((self.scale[1], self.scale[0], 3), np.uint8)
-        if (far > near).all():
-            source = (np.stack([near, far]) / factors + window[:2]).clip(0, size)
-            patch = _as_rgb(image).resize(
-                tuple((far - near).tolist()), Image.Resampling.BILINEAR, tuple(source.ravel().tolist())
-            )
-            step = math.ceil(size.max() / 64)
-            result[near[1] : far[1], near[0] : far[0]] = self._recolour(patch, _as_rgb(image[::step, ::step]))
+        (x1, y1), (x2, y2) = landing
+        if x2 > x1 and y2 > y1:
+            part = torch.from_numpy(np.ascontiguousarray(image[shown[0, 1] : shown[1, 1], shown[0, 0] : shown[1, 0]]))
+            # torch's 8-bit kernel is Pillow's filter, several times as fast.
+            patch = F.interpolate(part[None].permute(0, 3, 1, 2), (y2 - y1, x2 - x1), mode="bilinear", antialias=True)
+            step = math.ceil(max(image.shape) / 64)
+            pictures = patch[0].permute(1, 2, 0).numpy(), image[::step, ::step]
+            result[y1:y2, x1:x2] = self._recolour(*map(np.ascontiguousarray, pictures))
         return result
 
-    def _recolour(self, patch: Image.Image, thumbnail: Image.Image) -> np.ndarray:
-        """RGB -> BGR. Contrast pivots on the whole image's mean, which the thumbnail follows through the steps."""
-        steps = [(TF.adjust_saturation, 0.5, 1.5), (TF.adjust_hue, -0.05, 0.05)]
-        steps.insert(2 * np.random.randint(2), (None, 0.5, 1.5))
-        for adjust, low, high in [(TF.adjust_brightness, 0.875, 1.125), *steps]:
+    def _recolour(self, patch: np.ndarray, thumbnail: np.ndarray) -> np.ndarray:
+        """Contrast pivots on the whole image's mean, which the thumbnail follows through the steps."""
+        steps = [("saturation", 0.5, 1.5), ("hue", -0.05, 0.05)]
+        steps.insert(2 * np.random.randint(2), ("contrast", 0.5, 1.5))
+        for name, low, high in [("brightness", 0.875, 1.125), *steps]:
             if np.random.rand() < self.colour_prob:
-                amount = np.random.uniform(low, high)
-                if adjust is None:
-                    mean = ImageStat.Stat(thumbnail.convert("L")).mean[0]
-                    patch = patch.point((mean + (np.arange(256) - mean) * amount).clip(0, 255).astype(int).tolist() * 3)
-                else:
-                    patch, thumbnail = adjust(patch, amount), adjust(thumbnail, amount)
-        order, planes = np.random.permutation(3) if np.random.rand() < self.colour_prob else (2, 1, 0), patch.split()
-        return np.asarray(Image.merge("RGB", [planes[channel] for channel in order]))
+                amount, mean = np.random.uniform(low, high), float(cv2.cvtColor(thumbnail, cv2.COLOR_BGR2GRAY).mean())
+                patch, thumbnail = (adjust_colour(picture, name, amount, mean) for picture in (patch, thumbnail))
+        if np.random.rand() < self.colour_prob:
+            planes = cv2.split(patch)
+            patch = cv2.merge([planes[channel] for channel in np.random.permutation(3)])
+        return patch
 
 
-def _as_rgb(image: np.ndarray) -> Image.Image:
-    return Image.frombuffer("RGB", image.shape[1::-1], np.ascontiguousarray(image), "raw", "BGR", 0, 1)
+def adjust_colour(image: np.ndarray, name: str, amount: float, mean_grey: float) -> np.ndarray:
+    """torchvision's adjustment of this name, on a BGR image."""
+    if name == "hue":
+        hsv = cv2.cvtColor(image, cv2.COLOR_BGR2HSV_FULL)
+        hsv[..., 0] += np.uint8(round(amount * 256) % 256)
+        return cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR_FULL)
+    if name == "saturation":
+        return cv2.addWeighted(image, amount, cv2.merge([cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)] * 3), 1 - amount, 0)
+    return cv2.addWeighted(image, amount, image, 0, (1 - amount) * mean_grey * (name == "contrast"))
 
 
 def _centres_inside(boxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
