@@ -5,8 +5,12 @@ import pytest
 import torch
 from hypothesis import settings
 
-import mmdds.plugin  # noqa: F401
 from tests.commands import run
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is first imported
+
+import mmdds.plugin  # noqa: F401
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

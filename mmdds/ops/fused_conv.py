@@ -39,16 +39,22 @@ class FusedConv(nn.Module):
             self.activation, "negative_slope", {nn.Identity: 1.0, nn.ReLU: 0.0}.get(type(self.activation))
         )
         self.packed: tuple[torch.Size, Tensor] | None = None
+        self.is_cpu_float = weight.is_cpu and weight.dtype == torch.float32
         plain_3x3 = (conv.kernel_size, *self.geometry) == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
         wide = min(weight.shape[:2]) >= _WINOGRAD_CHANNELS
-        self.transformed = transform_weight(weight) if weight.is_cpu and plain_3x3 and wide else None
+        self.transformed = transform_weight(weight) if self.is_cpu_float and plain_3x3 and wide else None
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = x.to(self.weight.dtype).contiguous(memory_format=torch.channels_last)
         is_relu = type(self.activation) is nn.ReLU
         if self.transformed is not None and self.bias is not None and x[:, 0].numel() >= _WINOGRAD_PIXELS:
             y = winograd_conv(x, self.transformed, self.bias)
-        elif x.is_cpu and torch.backends.mkldnn.is_available() and self.is_fusable and (residual is None or is_relu):
+        elif (
+            self.is_cpu_float
+            and torch.backends.mkldnn.is_available()
+            and self.is_fusable
+            and (residual is None or is_relu)
+        ):
             return self._with_onednn(x, residual)
         elif x.is_cuda and is_relu and torch.version.cuda:
             if residual is None:

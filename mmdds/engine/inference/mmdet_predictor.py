@@ -26,6 +26,7 @@ from mmdds.models.heads.batched import BatchedHead
 from mmdds.ops.boxes import centres_to_corners
 from mmdds.ops.cuda_graph import Graphed
 from mmdds.ops.detections import pad_detections, take_rows
+from mmdds.ops.precision import no_autocast
 from mmdds.ops.transfer import upload
 from mmdds.stack.checkpoints import load_from_mmdds
 from mmdds.weights.fit import load_strictly
@@ -92,8 +93,6 @@ class MMDetPredictor(Predictor):
     ) -> None:
         super().__init__(device, batch_size)
         check_choice("precision", precision, PRECISIONS)
-        if precision == "float16" and self.device.type != "cuda":
-            raise InputError("float16 needs a GPU")
         self.cfg = load_config(config, cfg_options)
         self.name = Path(self.cfg.filename or "model").stem
         model, classes = load_model(self.cfg, checkpoint)
@@ -160,9 +159,9 @@ class MMDetPredictor(Predictor):
         return take_rows(torch.cat([corners, scores, labels], 2), best)
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(
-            "cuda" if self.half else "cpu", torch.float16 if self.half else None, self.half, cache_enabled=False
-        )
+        if not self.half:
+            return no_autocast(self.device)
+        return torch.autocast(self.device.type, torch.float16, cache_enabled=False)
 
     def _float_features(self, inputs: Tensor) -> Sequence[Tensor]:
         """Stock heads and ops expect contiguous float32."""
