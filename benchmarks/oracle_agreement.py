@@ -4,7 +4,6 @@ Each difference is divided by its standard error over images, from the paired bo
 """
 
 import argparse
-import json
 import multiprocessing
 import tempfile
 from functools import partial
@@ -17,29 +16,28 @@ import numpy as np
 import mmdds
 from mmdds.corruptions import SEVERITIES, STANDARD
 from mmdds.sweeps.inputs import read_inputs
+from mmdds.sweeps.results import read_results
 
 
-def write_oracle_copies(root, number, path):
+def write_oracle_copies(root, cells, number, path):
     cv2.setNumThreads(1)
     np.random.seed(number)
     image = cv2.imread(path)[..., ::-1].copy()
-    for name in STANDARD:
-        for severity in SEVERITIES:
-            corrupted = imagecorruptions.corrupt(image, severity, name)
-            cv2.imwrite(f"{root}/{Path(path).stem}_{name}_{severity}.bmp", corrupted[..., ::-1])
+    for name, severity in cells:
+        corrupted = imagecorruptions.corrupt(image, int(severity), name)
+        cv2.imwrite(f"{root}/{Path(path).stem}_{name}_{severity}.bmp", corrupted[..., ::-1])
 
 
 def main(args):
     paths = [image.path for image in read_inputs(args.images, args.ann, None, False).labels.images[: args.limit]]
-    with tempfile.TemporaryDirectory() as copies, tempfile.TemporaryDirectory() as out:
+    cells = [(name, str(severity)) for name in args.corruptions for severity in args.severities]
+    with tempfile.TemporaryDirectory() as copies:
         with multiprocessing.Pool() as pool:
-            pool.starmap(partial(write_oracle_copies, copies), enumerate(paths), 1)
-        predictor, runs = mmdds.build_predictor(args.config, args.checkpoint), []
-        for degraded in (None, copies):
-            options = dict(images=args.images, ann=args.ann, limit=args.limit, report=False, progress=False)
-            results = mmdds.sweep(predictor, degraded=degraded, out=out, **options)
-            runs.append((results, json.loads(Path(out, "details.json").read_text())["resamples"]))
-    cells = [(name, str(severity)) for name in STANDARD for severity in SEVERITIES]
+            pool.starmap(partial(write_oracle_copies, copies, cells), enumerate(paths), 1)
+        options = dict(images=args.images, ann=args.ann, limit=args.limit, report=False, progress=False)
+        mmdds.sweep(args.config, args.checkpoint, degraded=copies, out=args.out, **options)
+    runs = [(results, details["resamples"]) for results, details in map(read_results, (args.sweep, args.out))]
+    assert runs[0][0]["image_set"] == runs[1][0]["image_set"], "the sweep was run on other images"
     for key in ("mAP", "mean_dds"):
         ours, theirs = (np.array([results["corruptions"][n][s][key] for n, s in cells]) for results, _ in runs)
         draws = [np.array([resamples[":".join(cell)][key] for cell in cells]) for _, resamples in runs]
@@ -49,7 +47,7 @@ def main(args):
             f"cells differ by {np.abs(ours - theirs).mean():.4f} on average"
         )
         print(
-            f"  {(z <= 2).sum()} of 75 within 2 standard errors, {(z <= 3).sum()} within 3; worst {cells[z.argmax()]}"
+            f"  {(z <= 2).sum()} of {len(cells)} within 2 standard errors, {(z <= 3).sum()} within 3; worst {cells[z.argmax()]}"
         )
 
 
@@ -59,5 +57,9 @@ if __name__ == "__main__":
     parser.add_argument("--checkpoint")
     parser.add_argument("--images", required=True)
     parser.add_argument("--ann", required=True)
-    parser.add_argument("--limit", type=int, default=64)
+    parser.add_argument("--limit", type=int)
+    parser.add_argument("--corruptions", nargs="+", default=STANDARD)
+    parser.add_argument("--severities", nargs="+", default=SEVERITIES)
+    parser.add_argument("--sweep", required=True, help="a finished sweep of the same model and images")
+    parser.add_argument("--out", default="work_dirs/oracle", help="for the sweep of the oracle's images")
     main(parser.parse_args())
