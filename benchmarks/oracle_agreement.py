@@ -47,7 +47,8 @@ def main(args):
             f"cells differ by {np.abs(ours - theirs).mean():.4f} on average"
         )
         print(
-            f"  {(z <= 2).sum()} of {len(cells)} within 2 standard errors, {(z <= 3).sum()} within 3; worst {cells[z.argmax()]}"
+            f"  {(z <= 2).sum()} of {len(cells)} within 2 standard errors, {(z <= 3).sum()} within 3; "
+            f"worst {cells[z.argmax()]}"
         )
 
 

@@ -13,7 +13,7 @@ from mmdds.files import PathLike, file_digest
 from mmdds.ops.lpips import fuse_trunk, load_lpips
 from mmdds.safe_load import locate
 
-_PIXELS_PER_CALL = {"cpu": 1 << 19, "cuda": 1 << 23}
+_PIXELS_PER_CALL = {"cpu": 1 << 20, "cuda": 1 << 23}
 
 
 class Measures:
@@ -47,8 +47,10 @@ class Measures:
     def __call__(self, clean: Tensor, degraded: Tensor) -> Tensor:
         """clean [B, C, H, W] and degraded [P, B, C, H, W] -> [P, B, M]. A pair's two images are averaged."""
         result = torch.zeros(*degraded.shape[:2], len(self.functions), device=clean.device)
-        step = max(1, _PIXELS_PER_CALL.get(clean.device.type, 1) // max(clean.shape[2:].numel(), 256 * 256))
-        for column, function in enumerate(self.functions.values()):
+        for column, (name, function) in enumerate(self.functions.items()):
+            # Each call also runs the reference, so LPIPS, which shrinks its inputs, takes as many as it can.
+            pixels = image_quality.LPIPS_SIDE**2 if name == "lpips" else clean.shape[2:].numel()
+            step = max(1, _PIXELS_PER_CALL.get(clean.device.type, 1) // pixels)
             for index, image in enumerate(clean):
                 for channels in (slice(start, start + 3) for start in range(0, len(image), 3)):
                     values = [
