@@ -36,7 +36,11 @@ def main(args):
             pool.starmap(partial(write_oracle_copies, copies, cells), enumerate(paths), 1)
         options = dict(images=args.images, ann=args.ann, limit=args.limit, report=False, progress=False)
         mmdds.sweep(args.config, args.checkpoint, degraded=copies, out=args.out, **options)
-    runs = [(results, details["resamples"]) for results, details in map(read_results, (args.sweep, args.out))]
+    compare(args.sweep, args.out, cells)
+
+
+def compare(our_sweep, oracle_sweep, cells):
+    runs = [(results, details["resamples"]) for results, details in map(read_results, (our_sweep, oracle_sweep))]
     assert runs[0][0]["image_set"] == runs[1][0]["image_set"], "the sweep was run on other images"
     for key in ("mAP", "mean_dds"):
         ours, theirs = (np.array([results["corruptions"][n][s][key] for n, s in cells]) for results, _ in runs)
