@@ -12,6 +12,7 @@ from mmdds.errors import check_choice
 from mmdds.files import atomic_path
 
 GREY = (170, 170, 170)
+_CAPTIONS = 10
 Colour = tuple[int, int, int]
 
 
@@ -47,11 +48,12 @@ def draw_boxes(picture: Image.Image, boxes: Iterable[tuple[Sequence[float], str,
 
 
 def draw_detections(picture: Image.Image, detections: np.ndarray, classes: Sequence[str] | None) -> Image.Image:
-    """Draw [N, 6] detections, the best on top."""
-    rows = sorted(detections.tolist(), key=lambda row: row[4])
-    return draw_boxes(
-        picture, ((r[:4], f"{class_name(r[5], classes)} {r[4]:.2f}", class_colour(int(r[5]))) for r in rows)
-    )
+    """Draw [N, 6] detections, the best on top. Only the best get captions, which would otherwise hide a crowd."""
+    boxes = [
+        (box, f"{class_name(label, classes)} {score:.2f}" * (rank < _CAPTIONS), class_colour(int(label)))
+        for rank, (*box, score, label) in enumerate(sorted(detections.tolist(), key=lambda row: -row[4]))
+    ]
+    return draw_boxes(picture, reversed(boxes))
 
 
 def heat_overlay(picture: Image.Image, heat: np.ndarray) -> Image.Image:
