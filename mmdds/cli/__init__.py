@@ -53,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = parser.parse_args(argv[:1] or ["--help"]).command
     try:
         return import_module(f"mmdds.cli.{command.replace('-', '_')}").main(argv[1:]) or 0
-    except (InputError, OSError, *_LIBRARY_MESSAGES) as error:
+    except Exception as error:
         is_bad_input = isinstance(error, InputError | OSError) or _LIBRARY_MESSAGES.get(type(error), "\0") in str(error)
         if os.environ.get("MMDDS_TRACEBACK") or not is_bad_input:
             raise
