@@ -8,7 +8,7 @@ from tests.commands import ROOT
 
 # A module may import from its own entry and from earlier ones.
 LAYERS = [
-    *("errors", "files", "prefetch", "safe_load", "drawing", "config_files"),
+    *("errors", "files", "prefetch", "process_group", "safe_load", "drawing", "config_files"),
     *("ops", "corruptions", "ddsrn", "stack", "datasets", "models", "weights", "evaluation", "engine", "plugin"),
     *("sweeps", "video", "cli", "__main__"),
 ]

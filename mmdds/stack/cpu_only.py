@@ -3,6 +3,8 @@
 import torch
 from mmengine.config import Config
 
+from mmdds.process_group import start_gloo
+
 
 def adapt(cfg: Config) -> None:
     if torch.cuda.is_available():
@@ -12,8 +14,7 @@ def adapt(cfg: Config) -> None:
         cfg.optim_wrapper.pop("dtype", None)
     if cfg.launcher == "pytorch":
         # MMEngine's own start-up selects a CUDA device; it leaves a running process group alone.
-        if not torch.distributed.is_initialized():
-            torch.distributed.init_process_group("gloo")
+        start_gloo()
         cfg.pop("sync_bn", None)
         unused = cfg.get("find_unused_parameters", False)
         cfg.setdefault("model_wrapper_cfg", dict(broadcast_buffers=False, find_unused_parameters=unused))

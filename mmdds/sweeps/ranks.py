@@ -6,13 +6,14 @@ from typing import Any
 
 import torch.distributed as dist
 
+from mmdds.process_group import start_gloo
+
 
 class Ranks:
     def __init__(self) -> None:
-        starting = not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) > 1
         patience = timedelta(days=7)  # one rank may have resumed with far more left to do than another
-        if starting:
-            dist.init_process_group("gloo", timeout=patience)
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            start_gloo(patience)
         self.index, self.count = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
         self.group: Any = dist.new_group(backend="gloo", timeout=patience) if self.count > 1 else None
 

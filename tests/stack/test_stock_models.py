@@ -9,6 +9,7 @@ from mmdet.testing import demo_mm_inputs
 from mmengine.config import Config
 from mmengine.optim import OptimWrapper
 from mmengine.registry import init_default_scope
+from mmengine.runner import set_random_seed
 
 import mmdds
 
@@ -29,11 +30,11 @@ def test_a_stock_config_trains_a_step_and_predicts(base, options, tmp_path, devi
     cfg = Config.fromfile(tmp_path / "mine.py")
     cfg.merge_from_dict(options)
     init_default_scope("mmdet")
-    torch.manual_seed(0)
+    set_random_seed(0)
     model = MODELS.build(cfg.model).to(device)
     weight = model.backbone.layer4[0].conv1.weight
     before = weight.clone()
-    optimiser = OptimWrapper(torch.optim.SGD(model.parameters(), 1e-3), clip_grad=dict(max_norm=10))
+    optimiser = OptimWrapper(torch.optim.Adam(model.parameters(), 1e-5))  # whose step is never lost to rounding
     losses = model.train_step(demo_mm_inputs(1, [[3, 96, 128]], num_items=[2]), optimiser)
     assert losses["loss"].isfinite() and not torch.equal(before, weight)
     with torch.no_grad():
