@@ -59,7 +59,7 @@ class DDSRNFeatureLoss(nn.Module):
     Args:
         model_path: the authors' best_model.pt, or a checkpoint of ours.
         half: use float16 on a GPU, with a loss scale of its own.
-        compile: use `torch.compile` on a GPU. The first call then takes about a minute.
+        compile: use `torch.compile` on a GPU. The first call at a size is then slow.
         check_range: refuse images that are plainly not in [0, 1]. It costs one wait for the device.
     """
 
