@@ -46,10 +46,12 @@ def test_equals_the_plain_form_and_is_finite_under_autocast(shape, published, de
         mmdds.DDSRNFeatureLoss(published, loss_weight=3, compile=False),
         reference_image("a", shape).to(device),
     )
+    # Mere dimming is normalised away, which would leave a loss made of rounding.
+    degraded = 0.7 * clean + 0.3 * reference_image("b", shape).to(device)
     with torch.autocast(device.type):
-        value, gradient = value_and_gradient(loss, clean * 0.9, clean)
+        value, gradient = value_and_gradient(loss, degraded, clean)
     expected, its_gradient = value_and_gradient(
-        lambda *pair: 3 * plain_feature_loss(loss.network, *pair), clean * 0.9, clean
+        lambda *pair: 3 * plain_feature_loss(loss.network, *pair), degraded, clean
     )
     assert value.item() == pytest.approx(expected.item(), rel=0.01 if clean.is_cuda else 1e-4)
     assert (gradient - its_gradient).norm() < (0.14 if clean.is_cuda else 0.01) * its_gradient.norm()
