@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from mmdds.datasets.formats.layout import list_files
-from mmdds.datasets.images import IMAGE_SUFFIXES, read_rgb
+from mmdds.datasets.formats.layout import images_by_stem
+from mmdds.datasets.images import read_rgb
 from mmdds.ddsrn.feature_loss import check_pair
 from mmdds.ddsrn.network import DDSRNNetwork
 from mmdds.drawing import as_picture, heat_overlay, save_picture, side_by_side
@@ -21,13 +21,7 @@ def pair_files(reference: str, degraded: str) -> dict[str, tuple[str, str]]:
     """Two images, or two folders whose images are matched by name, whatever their suffix."""
     if not os.path.isdir(reference):
         return {Path(degraded).stem: (reference, degraded)}
-    sides: list[dict[str, str]] = [{}, {}]
-    for side, folder in zip(sides, (reference, degraded), strict=True):
-        for parent, names in list_files(folder, IMAGE_SUFFIXES).items():
-            for name in names:
-                path = os.path.join(folder, parent, name)
-                if (other := side.setdefault(parent + Path(name).stem, path)) != path:
-                    raise InputError(f"{other} and {path} share a name")
+    sides = images_by_stem(reference), images_by_stem(degraded)
     if not sides[0] or (missing := sides[0].keys() - sides[1].keys()):
         raise InputError(
             f"{degraded}: has no copy of {sides[0][min(missing)]}" if sides[0] else f"{reference}: holds no images"

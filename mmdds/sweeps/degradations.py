@@ -8,8 +8,7 @@ from torch import Tensor
 
 from mmdds.corruptions import ALL, SEVERITIES, Cell, expand_names
 from mmdds.corruptions.pairs import degrade
-from mmdds.datasets.formats.layout import list_files
-from mmdds.datasets.images import IMAGE_SUFFIXES
+from mmdds.datasets.formats.layout import images_by_stem
 from mmdds.errors import InputError, check_choice
 from mmdds.files import PathLike
 
@@ -70,8 +69,7 @@ class Folders:
         self.stems = [without_suffix(name) for name in names]
         self.places: dict[Cell, tuple[str, dict[str, str], str | None]] = {}
         for title, folder in folders.items():
-            found = list_files(str(folder), IMAGE_SUFFIXES)
-            files = {parent + name[: name.rfind(".")]: parent + name for parent in found for name in found[parent]}
+            files = images_by_stem(str(folder))
             exported: dict[Cell, str | None] = {
                 cell: layout
                 for cell in wanted
@@ -97,4 +95,4 @@ class Folders:
         stem = exported_name(self.stems[index], cell, layout) if layout else self.stems[index]
         if stem not in files:
             raise InputError(f"{os.path.join(folder, stem)}.*: this degraded image is missing")
-        return os.path.join(folder, files[stem])
+        return files[stem]

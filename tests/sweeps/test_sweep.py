@@ -224,3 +224,10 @@ def test_voc_names_map_to_a_coco_detector(samples, tmp_path):
     options = dict(images=voc / "JPEGImages", ann=voc / "Annotations", limit=2, corruptions="fog", severities=5)
     results = mmdds.sweep("detr_r50_coco_native", out=tmp_path, **options, **QUIET)
     assert results["clean"]["by_class"].keys() == {"person", "airplane"} and results["clean"]["AP50"] > 0.6
+
+
+def test_two_degraded_copies_of_one_image_are_refused(mixed, tmp_path):
+    copies = shutil.copytree(mixed, tmp_path / "copies")
+    shutil.copy(copies / "my_0.png", copies / "my_0.jpg")
+    with pytest.raises(mmdds.InputError, match=r"my_0\.jpg and .*my_0\.png share a name"):
+        mmdds.sweep(BrightSpot(), images=mixed, degraded=copies, out=tmp_path / "out", **QUIET)

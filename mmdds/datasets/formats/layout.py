@@ -57,6 +57,17 @@ def list_files(folder: str, suffixes: Collection[str]) -> dict[str, list[str]]:
     return found
 
 
+def images_by_stem(folder: str) -> dict[str, str]:
+    """Each image's path, by its name below the folder without the suffix. Two images may not share one."""
+    paths: dict[str, str] = {}
+    for parent, names in list_files(folder, IMAGE_SUFFIXES).items():
+        for name in names:
+            path = os.path.join(folder, parent, name)
+            if (other := paths.setdefault(parent + os.path.splitext(name)[0], path)) != path:
+                raise InputError(f"{other} and {path} share a name")
+    return paths
+
+
 def _by_key(folder: str, suffixes: Collection[str], roles: frozenset[str], searched: bool) -> dict[str, str]:
     files = list_files(folder, suffixes)
     # Where folders such as images/ exist, masks and calibration files in other folders are not meant.
