@@ -25,12 +25,13 @@ def main(args):
     from mmdds.datasets.degraded_pairs import collate_by_size
     from mmdds.engine.teacher_preprocessor import TeacherPreprocessor
     from mmdds.evaluation.image_quality import lpips_distance, psnr, ssim
-    from mmdds.ops.lpips import load_lpips
+    from mmdds.ops.lpips import fuse_trunk, load_lpips
 
     by_cell, columns = defaultdict(list), defaultdict(list)
     for record in map(json.loads, DATASETS.build(cfg.train_dataloader.dataset).records):
         by_cell[tuple(record["recipe"][3:5])].append(record["dds"])
     network, vgg = mmdds.load_ddsrn(args.checkpoint, DEVICE), load_lpips("vgg", args.lpips_weights).to(DEVICE)
+    fuse_trunk(vgg)
     finish = TeacherPreprocessor().to(DEVICE)
     for batch in DataLoader(DATASETS.build(cfg.val_dataloader.dataset), 16, num_workers=2, collate_fn=collate_by_size):
         for group in finish(batch)["groups"]:

@@ -40,10 +40,11 @@ if __name__ == "__main__":
         torch.manual_seed(0)
         torch.save(DDSRNNetwork().state_dict(), file.name)
         fast = mmdds.DDSRNFeatureLoss(args.model or file.name, DEVICE, compile=args.compile)
+        network = mmdds.load_ddsrn(args.model or file.name, DEVICE)
     images = torch.from_numpy(np.stack([photograph(args.side, args.side, index) for index in range(args.batch)]))
     images = images.permute(0, 3, 1, 2).to(DEVICE)
     pair = (mmdds.corrupt(images, "jpeg_compression", 2) / 255).requires_grad_(), images / 255
-    plain, ours = (measure(loss, *pair) for loss in (partial(plain_feature_loss, fast.network), fast))
+    plain, ours = (measure(loss, *pair) for loss in (partial(plain_feature_loss, network), fast))
     verdict(
         f"mmdds {ours[0] * 1e3:.1f} ms, plain {plain[0] * 1e3:.1f} ms", plain[0] / ours[0], 2 if DEVICE == "cuda" else 1
     )

@@ -5,11 +5,11 @@ import os
 import pickle
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlparse
 
 import numpy as np
@@ -20,6 +20,7 @@ from torch.torch_version import TorchVersion
 from mmdds.errors import InputError
 from mmdds.files import PathLike
 
+Network = TypeVar("Network", bound=torch.nn.Module)
 MMENGINE_CLASSES = (
     "mmengine.logging.history_buffer.HistoryBuffer",
     "mmengine.optim.scheduler.param_scheduler.OneCycleParamScheduler",
@@ -136,3 +137,17 @@ def describe_misfit(expected: Mapping[str, torch.Tensor], found: Mapping[str, to
         "unexpected": [key for key in found if key not in expected],
     }
     return "; ".join(f"{len(keys)} tensors {fault} (first: {keys[0]})" for fault, keys in faults.items() if keys)
+
+
+def frozen_network(
+    build: Callable[[int], Network], width_key: str, weights: Mapping[str, torch.Tensor], source: PathLike, kind: str
+) -> Network:
+    """Build a network as wide as the tensor `width_key` is long, and load the weights. Every one must fit."""
+    if width_key not in weights:
+        raise InputError(f"{source}: not a {kind} checkpoint")
+    with torch.random.fork_rng(devices=[]):
+        network = build(len(weights[width_key]))
+    if misfit := describe_misfit(network.state_dict(), weights):
+        raise InputError(f"{source} does not fit the {kind} network: {misfit}")
+    network.load_state_dict(weights)
+    return network.eval().requires_grad_(False)

@@ -5,9 +5,9 @@ import re
 import torch
 
 from mmdds.ddsrn.network import DDSRNNetwork
-from mmdds.errors import InputError
 from mmdds.files import PathLike
-from mmdds.safe_load import describe_misfit, read_weights
+from mmdds.ops.winograd import use_winograd
+from mmdds.safe_load import frozen_network, read_weights
 
 _WRAPPERS = re.compile(r"^(_orig_mod\.|module\.|scorer\.)+")
 
@@ -16,11 +16,10 @@ def load_ddsrn(path: PathLike, device: str | torch.device = "cpu") -> DDSRNNetwo
     """A frozen network from the authors' checkpoint or one of ours. Every tensor must fit."""
     stored = read_weights(path, ("model_state_dict", "params", "state_dict"))
     weights = {_WRAPPERS.sub("", key): value for key, value in stored.items()}
-    if "encoder.stem.3.bias" not in weights:
-        raise InputError(f"{path}: not a DDSRN checkpoint")
-    with torch.random.fork_rng(devices=[]):
-        network = DDSRNNetwork(len(weights["encoder.stem.3.bias"]))
-    if misfit := describe_misfit(network.state_dict(), weights):
-        raise InputError(f"{path} does not fit DDSRN: {misfit}")
-    network.load_state_dict(weights)
-    return network.eval().requires_grad_(False).to(device)
+    return frozen_network(DDSRNNetwork, "encoder.stem.3.bias", weights, path, "DDSRN").to(device)
+
+
+def load_tuned_ddsrn(path: PathLike, device: str | torch.device) -> DDSRNNetwork:
+    """The same, faster on a CPU, for callers that never change its weights."""
+    use_winograd(network := load_ddsrn(path, device))
+    return network

@@ -8,14 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from mmdds.ddsrn.checkpoint import load_ddsrn
-from mmdds.ddsrn.network import MIN_SIDE, DDSRNNetwork, resize
+from mmdds.ddsrn.checkpoint import load_tuned_ddsrn
+from mmdds.ddsrn.network import MIN_SIDE, PIXELS_PER_PASS, DDSRNNetwork, resize
 from mmdds.errors import InputError
 from mmdds.files import PathLike
 from mmdds.ops.precision import no_autocast
 from mmdds.ops.triton_support import can_compile
-
-_PIXELS_PER_PASS = {"cpu": 1 << 17, "cuda": 1 << 21}
 
 
 def feature_distance(network: DDSRNNetwork, restored: Tensor, reference: Tensor) -> Tensor:
@@ -77,7 +75,7 @@ class DDSRNFeatureLoss(nn.Module):
         super().__init__()
         if not model_path:
             raise InputError("DDSRNFeatureLoss needs a model_path: with random weights it would measure nothing")
-        vars(self)["network"] = load_ddsrn(model_path, device or "cpu")
+        vars(self)["network"] = load_tuned_ddsrn(model_path, device or "cpu")
         self.loss_weight, self.use_half, self.use_compile, self.check_range = loss_weight, half, compile, check_range
         self.eval()
 
@@ -85,14 +83,14 @@ class DDSRNFeatureLoss(nn.Module):
         return super().train(False)
 
     def forward(self, restored: Tensor, reference: Tensor) -> Tensor:
-        check_pair(restored, reference, self.check_range)
+        _check_pair(restored, reference, self.check_range)
         if next(self.network.parameters()).device != restored.device:
             with torch.inference_mode(False):
                 self.network.to(restored.device)
         kind, pixels = "cuda" if restored.is_cuda else "cpu", restored.shape[2:].numel()
         half, learning = self.use_half and restored.is_cuda, restored.requires_grad and torch.is_grad_enabled()
         distance = _compiled_distance() if self.use_compile and learning and can_compile(restored) else feature_distance
-        passes = -(-len(restored) // max(1, _PIXELS_PER_PASS[kind] // pixels))
+        passes = -(-len(restored) // max(1, PIXELS_PER_PASS[kind] // pixels))
         losses, gradients = [], []
         for images, targets in zip(
             *(batch.detach().float().tensor_split(passes) for batch in (restored, reference)), strict=True
@@ -111,7 +109,7 @@ class DDSRNFeatureLoss(nn.Module):
         return _KnownGradient.apply(restored, total, torch.cat(gradients)) if learning else total
 
 
-def check_pair(restored: Tensor, reference: Tensor, check_range: bool = True) -> None:
+def _check_pair(restored: Tensor, reference: Tensor, check_range: bool) -> None:
     if restored.shape != reference.shape or restored.ndim != 4 or restored.shape[1] != 3 or not len(restored):
         raise InputError(f"both images must be [B, 3, H, W], not {list(restored.shape)} and {list(reference.shape)}")
     if min(restored.shape[2:]) < MIN_SIDE or not (restored.is_floating_point() and reference.is_floating_point()):

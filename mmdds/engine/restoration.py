@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 
 from mmdds.ddsrn.restoration_network import RestorationNetwork
-from mmdds.errors import InputError
 from mmdds.files import PathLike, file_digest
-from mmdds.safe_load import describe_misfit, locate, read_weights
+from mmdds.safe_load import frozen_network, locate, read_weights
 
 
 class LoadedRestorer:
@@ -14,14 +13,7 @@ class LoadedRestorer:
 
     def __init__(self, checkpoint: PathLike, device: torch.device) -> None:
         weights = {key.removeprefix("restorer."): value for key, value in read_weights(checkpoint).items()}
-        if "correction.bias" not in weights or "stem.bias" not in weights:
-            raise InputError(f"{checkpoint}: not the checkpoint of a restorer")
-        with torch.random.fork_rng(devices=[]):
-            self.network = RestorationNetwork(len(weights["stem.bias"])).eval()
-        if misfit := describe_misfit(self.network.state_dict(), weights):
-            raise InputError(f"{checkpoint} does not fit the restorer: {misfit}")
-        self.network.load_state_dict(weights)
-        self.network.to(device)
+        self.network = frozen_network(RestorationNetwork, "stem.bias", weights, checkpoint, "restorer").to(device)
         self.device, self.identity = device, file_digest(locate(checkpoint))
 
     @torch.no_grad()

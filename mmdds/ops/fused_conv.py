@@ -5,11 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmdds.ops.triton_support import kernels_for
-from mmdds.ops.winograd import transform_weight, winograd_conv
+from mmdds.ops.winograd import is_worth_transforming, suits_winograd, transform_weight, winograd_conv
 
 _FUSED_ACTIVATIONS = {nn.Identity: "none", nn.ReLU: "relu", nn.LeakyReLU: "leaky_relu", nn.SiLU: "swish"}
-# Below these, Winograd's transforms cost a CPU more than they save.
-_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = 128, 256
 
 
 def folded(conv: nn.Conv2d, norm: nn.Module | None) -> tuple[Tensor, Tensor]:
@@ -40,14 +38,12 @@ class FusedConv(nn.Module):
         )
         self.packed: tuple[torch.Size, Tensor] | None = None
         self.is_cpu_float = weight.is_cpu and weight.dtype == torch.float32
-        plain_3x3 = (conv.kernel_size, *self.geometry) == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
-        wide = min(weight.shape[:2]) >= _WINOGRAD_CHANNELS
-        self.transformed = transform_weight(weight) if self.is_cpu_float and plain_3x3 and wide else None
+        self.transformed = transform_weight(weight) if self.is_cpu_float and suits_winograd(conv) else None
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = x.to(self.weight.dtype).contiguous(memory_format=torch.channels_last)
         is_relu = type(self.activation) is nn.ReLU
-        if self.transformed is not None and self.bias is not None and x[:, 0].numel() >= _WINOGRAD_PIXELS:
+        if self.transformed is not None and self.bias is not None and is_worth_transforming(x):
             y = winograd_conv(x, self.transformed, self.bias)
         elif (
             self.is_cpu_float

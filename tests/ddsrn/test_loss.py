@@ -51,7 +51,7 @@ def test_equals_the_plain_form_and_is_finite_under_autocast(shape, published, de
     with torch.autocast(device.type):
         value, gradient = value_and_gradient(loss, degraded, clean)
     expected, its_gradient = value_and_gradient(
-        lambda *pair: 3 * plain_feature_loss(loss.network, *pair), degraded, clean
+        lambda *pair: 3 * plain_feature_loss(mmdds.load_ddsrn(published, device), *pair), degraded, clean
     )
     assert value.item() == pytest.approx(expected.item(), rel=0.01 if clean.is_cuda else 1e-4)
     assert (gradient - its_gradient).norm() < (0.14 if clean.is_cuda else 0.01) * its_gradient.norm()

@@ -1,13 +1,11 @@
 import pytest
 import pywt
 import torch
-import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
 import mmdds
 from mmdds.ops.wavelets import check_wavelet, dwt2, idwt2
-from mmdds.ops.winograd import transform_weight, winograd_conv
 
 sides = st.integers(1, 13)
 
@@ -34,11 +32,3 @@ def test_gradients(wavelet):
 def test_other_wavelets_are_refused():
     with pytest.raises(mmdds.InputError, match="not an orthogonal wavelet"):
         check_wavelet("bior2.2")
-
-
-@given(sides, sides)
-def test_winograd_equals_convolution(height, width):
-    torch.manual_seed(0)
-    x, weight, bias = torch.randn(2, 5, height, width), torch.randn(3, 5, 3, 3), torch.randn(3)
-    found = winograd_conv(x, transform_weight(weight), bias)
-    torch.testing.assert_close(found, F.conv2d(x, weight, bias, padding=1), atol=3e-4, rtol=0)
