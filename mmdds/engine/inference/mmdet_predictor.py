@@ -8,7 +8,7 @@ from copy import deepcopy
 from pathlib import Path
 
 import torch
-from mmdet.models import DETR, BaseDetector, DETRHead
+from mmdet.models import BaseDetector
 from mmdet.registry import DATASETS, MODELS
 from mmdet.structures import DetDataSample
 from mmengine.config import Config
@@ -17,15 +17,15 @@ from mmengine.registry import DefaultScope
 from torch import Tensor, nn
 
 from mmdds.engine.config_edits import load_config, nested_dicts
+from mmdds.engine.inference.detr import DETRDecoder
 from mmdds.engine.inference.fusion import fuse
 from mmdds.engine.inference.predictor import Predictor
 from mmdds.engine.inference.preprocessing import Preprocessing
 from mmdds.errors import InputError, check_choice
 from mmdds.files import PathLike
 from mmdds.models.heads.batched import BatchedHead
-from mmdds.ops.boxes import centres_to_corners
 from mmdds.ops.cuda_graph import Graphed
-from mmdds.ops.detections import pad_detections, take_rows
+from mmdds.ops.detections import pad_detections
 from mmdds.ops.precision import no_autocast
 from mmdds.ops.transfer import upload
 from mmdds.stack.checkpoints import load_from_mmdds
@@ -97,28 +97,29 @@ class MMDetPredictor(Predictor):
         self.name = Path(self.cfg.filename or "model").stem
         model, classes = load_model(self.cfg, checkpoint)
         self.classes, self.channels = classes or None, getattr(model, "input_channels", 3)
-        head = getattr(model, "bbox_head", None)
-        self.head = head if isinstance(head, BatchedHead) else None
-        self.is_detr = type(model) is DETR and type(head) is DETRHead and not model.bbox_head.loss_cls.use_sigmoid
         steps = tested_dataset(self.cfg)["pipeline"]
         self.thermal_window = steps[0].get("thermal_window")
         with DefaultScope.overwrite_default_scope("mmdet"):
             self.prepare = Preprocessing(steps, model.data_preprocessor, self.channels, classes)
-        # DETR is decoded without masks here, so it must not have been padded.
-        self.is_detr &= self.prepare.batched and getattr(model.data_preprocessor, "pad_size_divisor", 1) == 1
-        own_decoding = self.is_detr or self.head is not None
-        self.half = precision == "float16" or (precision == "auto" and own_decoding and self.device.type == "cuda")
+        self.head: BatchedHead | DETRDecoder | None = None
+        # Boxes need more than float16's three digits, so stock heads stay in float32.
+        parts, fusable = dict(model.named_children()), {"backbone", "neck"}
+        if isinstance(getattr(model, "bbox_head", None), BatchedHead):
+            self.head, fusable = model.bbox_head, set(parts)
+        elif self.prepare.batched and DETRDecoder.suits(model):
+            self.head, fusable = DETRDecoder(model), set(parts) - {"bbox_head"}
+        suits_half = self.head is not None and self.device.type == "cuda"
+        self.half = precision == "float16" or (precision == "auto" and suits_half)
         self.identity = repr((weights_digest(model), self.cfg.model, steps, self.half, batch_size))
 
         self.model = model.to(self.device)
         if self.device.type == "cpu":
             _keep_freed_memory()
-        for name, part in model.named_children():
-            # Boxes need more than float16's three digits, so stock heads stay in float32.
-            if self.head is not None or name in ("backbone", "neck") or (self.is_detr and name != "bbox_head"):
+        for name, part in parts.items():
+            if name in fusable:
                 setattr(model, name, fuse(part, torch.float16 if self.half else torch.float32))
         self.graphed = Graphed(self.candidates)
-        if self.head is None and not self.is_detr:
+        if self.head is None:
             self._extract_features, model.extract_feat = model.extract_feat, self._float_features
 
     def batch_size(self, height: int, width: int) -> int:
@@ -132,31 +133,21 @@ class MMDetPredictor(Predictor):
     def detect(self, images: Tensor) -> Tensor:
         inputs, samples = self.prepare(images)
         shared = self.prepare.geometry(*images.shape[2:]).sample
-        if self.head is None and not self.is_detr:
+        if self.head is None:
             return self._stock_detect(inputs, samples or [DetDataSample(metainfo=shared.metainfo) for _ in images])
         # Stock DETR builds its position table with host values, which a graph cannot capture.
-        small = self.head is not None and inputs[:, 0].numel() <= _MOST_GRAPHED_PIXELS
+        small = isinstance(self.head, BatchedHead) and inputs[:, 0].numel() <= _MOST_GRAPHED_PIXELS
         detections = self.graphed(inputs) if small else self.candidates(inputs)
         facts = [[*sample.img_shape[:2], *sample.get("scale_factor", (1, 1))] for sample in samples or [shared]]
         shapes, factors = upload(torch.tensor(facts, dtype=torch.float32), self.device).chunk(2, 1)
-        if self.head is not None:
-            detections = self.head.select(detections, shapes)
+        detections = self.head.select(detections, shapes)
         detections[..., :4] /= factors.repeat(1, 2)[:, None]
         return detections
 
     def candidates(self, inputs: Tensor) -> Tensor:
+        assert self.head is not None
         with self._autocast():
-            features = self.model.extract_feat(inputs)
-            if self.head is not None:
-                return self.head.candidates(features, inputs.shape[2:])
-            shape = tuple(inputs.shape[2:])
-            sample = DetDataSample(metainfo=dict(batch_input_shape=shape, img_shape=shape))
-            hidden = self.model.forward_transformer(features, [sample])["hidden_states"][-1]
-        logits, boxes = self.model.bbox_head(hidden.float())
-        scores, labels = logits.softmax(-1)[..., :-1].max(-1, keepdim=True)
-        corners = centres_to_corners(boxes).clamp_(0, 1) * upload([shape[1], shape[0]] * 2, self.device)
-        best = scores[..., 0].argsort(dim=1, descending=True)[:, : self.model.test_cfg.get("max_per_img")]
-        return take_rows(torch.cat([corners, scores, labels], 2), best)
+            return self.head.candidates(self.model.extract_feat(inputs), inputs.shape[2:])
 
     def _autocast(self) -> torch.autocast:
         if not self.half:
