@@ -9,7 +9,7 @@ _HOMES = {
     "DDSRNFeatureLoss": "ddsrn.feature_loss",
     "InputError": "errors",
     "build_predictor": "engine.inference",
-    "corrupt": "corruptions",
+    "corrupt": "corruptions.apply",
     "dds_parts": "ops.dds",
     "dds_score": "ops.dds",
     "load_ddsrn": "ddsrn.checkpoint",

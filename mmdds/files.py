@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,10 +33,10 @@ def read_text(path: PathLike, limit: int) -> str:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def read_json(path: PathLike) -> Any:
+def read_json(path: PathLike, object_hook: Callable[[dict], Any] | None = None) -> Any:
     content = read_bytes(path, MAX_JSON_BYTES)
     try:
-        return json.loads(content)
+        return json.loads(content, object_hook=object_hook)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}") from error
 
@@ -94,7 +94,14 @@ def write_csv(path: PathLike, rows: Iterable[Mapping[str, Any]], columns: Sequen
 
 
 def file_digest(path: PathLike) -> str:
-    return hashlib.sha256(read_bytes(path, MAX_JSON_BYTES)).hexdigest()[:32]
+    digest = hashlib.sha256()
+    try:
+        with open(path, "rb", buffering=0) as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    return digest.hexdigest()[:32]
 
 
 def read_versioned(path: PathLike, kind: str, version: int, needed: str) -> dict:

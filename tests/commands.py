@@ -4,8 +4,10 @@ import contextlib
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -50,3 +52,12 @@ def on_two_ranks(*arguments):
     command = [*TORCHRUN, "-m", "mmdds", *map(str, arguments), "--device", "cpu"]
     finished = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=400)
     assert finished.returncode == 0, finished.stderr[-4000:]
+
+
+def kill_when(condition, *arguments):
+    """Start `mmdds ...`, and kill it without warning as soon as the condition holds."""
+    with subprocess.Popen([sys.executable, "-m", "mmdds", *map(str, arguments)], cwd=ROOT) as process:
+        while process.poll() is None and not condition():
+            time.sleep(0.002)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL, "it ended before it could be killed"

@@ -1,6 +1,8 @@
 """Imports point one way."""
 
 import ast
+import subprocess
+import sys
 
 import pytest
 
@@ -8,7 +10,7 @@ from tests.commands import ROOT
 
 # A module may import from its own entry and from earlier ones.
 LAYERS = [
-    *("errors", "files", "prefetch", "process_group", "safe_load", "drawing", "config_files"),
+    *("errors", "collector", "files", "prefetch", "process_group", "safe_load", "drawing", "config_files"),
     *("ops", "corruptions", "ddsrn", "stack", "datasets", "models", "weights", "evaluation", "engine", "plugin"),
     *("sweeps", "video", "cli", "__main__"),
 ]
@@ -40,3 +42,9 @@ def test_a_layer_imports_only_those_before_it(layer):
 
 def test_every_module_is_in_a_layer():
     assert {path.relative_to(ROOT / "mmdds").parts[0].removesuffix(".py") for path in MODULES} == set(LAYERS)
+
+
+def test_commands_without_tensors_start_without_torch():
+    modules = "cli.sweep", "cli.convert", "cli.merge", "cli.compute_confidence_drop", "sweeps.report"
+    code = "".join(f"import mmdds.{name};" for name in modules) + "import sys; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "False"

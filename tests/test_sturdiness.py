@@ -3,15 +3,14 @@
 import contextlib
 import json
 import resource
-import subprocess
-import sys
-import time
 
+import cv2
 import pytest
 
 import mmdds
+from mmdds.datasets.label_file import read_label_file
 from mmdds.stack.checkpoints import load_from_mmdds
-from tests.commands import ROOT, refusal, run
+from tests.commands import kill_when, refusal, run
 
 
 @contextlib.contextmanager
@@ -53,13 +52,58 @@ def test_a_sweep_that_cannot_write_keeps_its_last_results(trained, scenes, tmp_p
 def test_a_killed_export_is_not_taken_for_finished_and_ends_the_same(scenes, tmp_path):
     command = ["corrupt", "--images", scenes / "val/images", "--corruptions", "blur", "--device", "cpu", "--out"]
     killed = tmp_path / "killed"
-    with subprocess.Popen([sys.executable, "-m", "mmdds", *command, killed], cwd=ROOT) as process:
-        while process.poll() is None and not any(killed.glob("corrupted/*/3/*")):
-            time.sleep(0.005)
-        process.kill()
+    kill_when(lambda: any(killed.glob("corrupted/*/3/*")), *command, killed)
     assert not json.loads((killed / "export.json").read_text())["complete"]
     with pytest.raises(mmdds.InputError, match="this export has not finished"):
         mmdds.sweep(lambda images: [[]] * len(images), images=killed, out=tmp_path / "sweep")
     run(*command, killed)
     run(*command, tmp_path / "whole")
     assert contents(killed) == contents(tmp_path / "whole")
+
+
+def test_a_killed_sweep_keeps_its_chunks_and_ends_the_same(trained, scenes, tmp_path):
+    (tmp_path / "images").mkdir()
+    for index, path in enumerate(sorted((scenes / "val/images").iterdir())[:8]):
+        cv2.imwrite(str(tmp_path / "images" / path.name), cv2.imread(str(path))[: 80 + index])
+    command = ["sweep", "vres_tiny_scenes", "--checkpoint", trained, "--images", tmp_path / "images", "--no-report"]
+    command += ["--corruptions", "blur", "--out"]
+    killed = tmp_path / "killed"
+    kill_when(lambda: any(killed.glob("detections/*.safetensors")), *command, killed)
+    assert "this sweep has not finished" in refusal("report", killed)
+    kept = {path: path.stat().st_mtime_ns for path in killed.glob("detections/*.safetensors")}
+    run(*command, killed)
+    run(*command, tmp_path / "whole")
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+    assert (killed / "results.json").read_text() == (tmp_path / "whole/results.json").read_text()
+
+
+def test_killed_training_resumes_from_a_whole_checkpoint(scenes, tmp_path):
+    command = ["train", "vres_tiny_scenes", "--data-root", scenes, "--work-dir", tmp_path, "--resume", "--cfg-options"]
+    command += ["train_dataloader.dataset.indices=64", "train_cfg.max_epochs=4", "log_level=ERROR"]
+    kill_when(lambda: any(tmp_path.glob("*epoch_2*")), *command)  # as a rule, while that file is being written
+    saved = {path.name: load_from_mmdds(str(path))["meta"]["epoch"] for path in tmp_path.glob("epoch_*")}
+    assert saved["epoch_1.pth"] == 1 and "epoch_4.pth" not in saved
+    run(*command)
+    assert load_from_mmdds(str(tmp_path / "epoch_4.pth"))["meta"]["iter"] == 16
+    assert not any(tmp_path.glob(".*"))
+
+
+def test_labelling_outlasts_a_full_disk_and_a_kill(trained, scenes, tmp_path):
+    def command(folder):
+        teacher = "model.data_preprocessor.teachers.0"
+        options = [f"{teacher}.config=vres_tiny_scenes", f"{teacher}.checkpoint={trained}"]
+        options += [f"{part}_dataloader.dataset.label_file={folder}/val.jsonl" for part in ("val", "test")]
+        options += ["train_dataloader.dataset.label_file=None", "val_dataloader.dataset.pairs_per_image=60"]
+        images = scenes / "val/images"
+        return "label-pairs", "ddsrn_small_cpu", "--data-root", images, "-j", 0, "--cfg-options", *options
+
+    path = tmp_path / "stopped/val.jsonl"
+    with files_limited_to(9000):
+        assert "val.jsonl: File too large" in refusal(*command(path.parent))
+    _, records, complete = read_label_file(path)
+    assert records and not complete
+    kill_when(lambda: path.stat().st_size > 12_000, *command(path.parent))
+    assert not read_label_file(path)[2]
+    run(*command(path.parent))
+    run(*command(tmp_path / "whole"))
+    assert path.read_bytes() == (tmp_path / "whole/val.jsonl").read_bytes()

@@ -3,6 +3,9 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from mmdds.collector import preload
+from mmdds.config_files import find_config
+
 if TYPE_CHECKING:
     from mmengine.config import Config
 
@@ -38,11 +41,12 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 def config_from(args: argparse.Namespace) -> "Config":
     """The config that `args.config` names, with the flags of `add_config_options` applied."""
-    import mmdds.plugin  # noqa: F401  # isort: split
+    path = find_config(args.config)  # a mistyped name should not wait for the imports
+    preload("mmdds.plugin")
     from mmdds.engine.config_edits import apply_data_options, load_config
 
     return apply_data_options(
-        load_config(args.config, args.cfg_options), args.data_root, args.classes, args.thermal_window, args.label_format
+        load_config(path, args.cfg_options), args.data_root, args.classes, args.thermal_window, args.label_format
     )
 
 
@@ -108,6 +112,7 @@ def _share(text: str) -> float:
 
 
 def predictor_from(args: argparse.Namespace) -> "Predictor":
+    cfg = config_from(args)
     from mmdds.engine.inference import build_predictor
 
-    return build_predictor(config_from(args), args.checkpoint, args.device, args.precision, args.batch_size)
+    return build_predictor(cfg, args.checkpoint, args.device, args.precision, args.batch_size)

@@ -2,8 +2,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmdds.cli import command_parser
+from mmdds.collector import collector_paused
 from mmdds.datasets.formats import READERS, Source, read_labels, write_coco
-from mmdds.datasets.formats.assemble import collector_paused
 from mmdds.datasets.summary import describe, write_previews
 from mmdds.errors import InputError
 from mmdds.files import writable_folder

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from mmdds.cli import command_parser
 from mmdds.cli.arguments import add_corruptions, add_labelled_images
+from mmdds.collector import preload
+from mmdds.corruptions import chosen_cells
 
 
 def main(argv: Sequence[str]) -> None:
@@ -28,12 +30,12 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("-j", "--workers", type=int, default=min(os.cpu_count() or 1, 16))
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     args = parser.parse_args(argv)
+    cells = chosen_cells(args.corruptions, args.severities)
+    preload("mmdds.sweeps.export")
     from mmdds.ops.transfer import pick_device
-    from mmdds.sweeps.degradations import chosen_cells
     from mmdds.sweeps.export import Export
     from mmdds.sweeps.inputs import prepare, read_inputs
 
-    cells = chosen_cells(args.corruptions, args.severities)
     inputs = read_inputs(args.images, args.ann, args.format, args.skip_unreadable, args.classes)
     names = list(inputs.labels.categories)
     if args.format in ("yolo", "vres") and not args.classes and names == list(map(str, range(len(names)))):

@@ -17,12 +17,12 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_args(argv)
     if args.out and Path(args.out).resolve() in (Path(args.visible).resolve(), Path(args.thermal).resolve()):
         raise InputError(f"{args.out}: the output would replace an input")
+    predictor = predictor_from(args)
     from mmdds.datasets.pairs import read_pair
     from mmdds.drawing import as_picture, draw_detections, save_picture, side_by_side
     from mmdds.ops.channels import from_bgr
     from mmdds.video.records import confident, detection_entries
 
-    predictor = predictor_from(args)
     pair = from_bgr(read_pair(args.visible, args.thermal, predictor.thermal_window))
     found = confident(predictor(pair)[0].cpu().numpy(), args.conf)
     if args.out:

@@ -17,9 +17,11 @@ def main(argv: Sequence[str]) -> None:
     if Path(args.output).suffix.lower() != ".mp4" or not (args.json or ".json").lower().endswith(".json"):
         parser.error("--output must end in .mp4, and --json in .json")
     from mmdds.video.decoding import VideoReader
-    from mmdds.video.detection import detect_video
 
     video = VideoReader(args.input, args.allow_truncated)
     writable_folder(Path(args.output).parent)
-    detect_video(video, predictor_from(args), args.conf, args.top1_only, args.output, args.json)
+    predictor = predictor_from(args)
+    from mmdds.video.detection import detect_video
+
+    detect_video(video, predictor, args.conf, args.top1_only, args.output, args.json)
     print(f"wrote {args.output}" + " (the input is cut off)" * video.truncated)

@@ -17,7 +17,6 @@ def main(argv: Sequence[str]) -> None:
     add_video_detector(parser)
     args = parser.parse_args(argv)
     from mmdds.video.decoding import VIDEO_SUFFIXES, VideoReader
-    from mmdds.video.detection import detect_video
 
     videos: dict[str, VideoReader] = {}
     for path in sorted(Path(args.input_dir).iterdir()):
@@ -28,6 +27,8 @@ def main(argv: Sequence[str]) -> None:
     if not videos:
         raise InputError(f"{args.input_dir}: holds no videos")
     folder, predictor = writable_folder(args.output_dir), predictor_from(args)
+    from mmdds.video.detection import detect_video
+
     for name, video in videos.items():
         detect_video(video, predictor, args.conf, args.top1_only, record=folder / f"{name}.json")
         print(f"wrote {folder / name}.json" + " (the video is cut off)" * video.truncated)

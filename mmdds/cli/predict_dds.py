@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from mmdds.cli import command_parser
+from mmdds.collector import preload
 from mmdds.files import writable_folder, write_csv
 
 
@@ -12,13 +13,14 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--out", metavar="DIR", help="for scores.csv and pictures of the degradation and saliency maps")
     parser.add_argument("--device")
     args = parser.parse_args(argv)
-    from mmdds.ddsrn.checkpoint import load_ddsrn
+    preload("torch")
+    from mmdds.ddsrn.checkpoint import load_tuned_ddsrn
     from mmdds.evaluation.predicted_dds import pair_files, predict_dds
     from mmdds.ops.transfer import pick_device
 
     out, pairs = writable_folder(args.out) if args.out else None, pair_files(args.reference, args.degraded)
     scores = {}
-    for name, score in predict_dds(load_ddsrn(args.model, pick_device(args.device)), pairs, out):
+    for name, score in predict_dds(load_tuned_ddsrn(args.model, pick_device(args.device)), pairs, out):
         scores[name] = score
         print(f"{score:.4f}  {name}")
     if len(scores) > 1:

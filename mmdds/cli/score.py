@@ -3,6 +3,7 @@ from pathlib import Path
 
 from mmdds.cli import command_parser
 from mmdds.cli.arguments import add_dds_thresholds
+from mmdds.collector import preload
 from mmdds.files import write_json
 
 
@@ -18,6 +19,7 @@ def main(argv: Sequence[str]) -> None:
         Path(name).resolve() for name in (args.reference, args.degraded, args.ann) if name
     ]:
         parser.error("--out would replace an input")
+    preload("torch")
     from mmdds.evaluation.result_files import score_files
 
     thresholds = args.score_threshold, args.degraded_threshold, args.iou_threshold

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from mmdds.cli.arguments import add_data_options
+from mmdds.collector import preload
 from mmdds.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,9 +26,9 @@ def run_tool(
     early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     early.add_argument("--device")
     _select_device(early.parse_known_args(argv)[0].device)
+    preload("mmdds.plugin")
     import mmdet
 
-    import mmdds.plugin  # noqa: F401  # isort: split
     from mmdds.engine.config_edits import check_options, load_config
 
     args = argparse.Namespace()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mmdds.cli import command_parser
 from mmdds.cli.arguments import add_corruptions, add_dds_thresholds, add_labelled_images, add_model_options, config_from
+from mmdds.corruptions import chosen_cells
 
 GATE_FAILED = 1
 _CONFIG_FLAGS = ("config", "cfg_options", "data_root", "classes", "thermal_window", "label_format")
@@ -54,9 +55,11 @@ def main(argv: Sequence[str]) -> int:
         options["degraded"] = dict(
             f.split("=", 1) if "=" in f else (os.path.basename(os.path.abspath(f)), f) for f in folders
         )
+    chosen_cells(args.corruptions, args.severities)  # refuses a mistyped name before the slow imports
+    cfg = config_from(args)
     from mmdds.sweeps.run import sweep
 
-    results = sweep(config_from(args), **options)
+    results = sweep(cfg, **options)
     dds = results["summary"]["mean_dds"]
     if os.environ.get("RANK", "0") == "0":
         _print_summary(results)

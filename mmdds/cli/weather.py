@@ -21,10 +21,12 @@ def main(argv: Sequence[str]) -> None:
     from mmdds.video.confidence import format_table
     from mmdds.video.decoding import VideoReader
     from mmdds.video.true_boxes import read_true_boxes
-    from mmdds.video.weather_study import study_weather
 
     video = VideoReader(args.input, args.allow_truncated)
     boxes = read_true_boxes(args.boxes, args.one_based) if args.boxes else None
+    predictor = predictor_from(args)
+    from mmdds.video.weather_study import study_weather
+
     settings = args.conditions, args.severity, args.seed, args.conf, boxes
-    print(format_table(study_weather(video, predictor_from(args), Path(args.out), *settings)))
+    print(format_table(study_weather(video, predictor, Path(args.out), *settings)))
     print(f"wrote the clips, tables and plot to {args.out}")

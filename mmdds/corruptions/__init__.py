@@ -1,6 +1,5 @@
-"""The COCO-C corruptions and three more, batched, on any device."""
+"""The COCO-C corruptions and three more, batched, on any device. `apply` runs them; these are their names."""
 
-from mmdds.corruptions.apply import corrupt, image_identities
-from mmdds.corruptions.catalogue import ALL, FAMILY, SEVERITIES, STANDARD, Cell, expand_names
+from mmdds.corruptions.catalogue import ALL, FAMILY, SEVERITIES, STANDARD, Cell, chosen_cells, expand_names
 
-__all__ = ["ALL", "FAMILY", "SEVERITIES", "STANDARD", "Cell", "corrupt", "expand_names", "image_identities"]
+__all__ = ["ALL", "FAMILY", "SEVERITIES", "STANDARD", "Cell", "chosen_cells", "expand_names"]

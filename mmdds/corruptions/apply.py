@@ -1,12 +1,13 @@
 """The entry point for corrupting images."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from mmdds.corruptions.catalogue import FUNCTIONS, Cell, needs_pair
+from mmdds.corruptions import blur, digital, jpeg, light, noise, weather
+from mmdds.corruptions.catalogue import ALL, Cell, needs_pair
 from mmdds.corruptions.randomness import Randomness
 from mmdds.errors import InputError
 from mmdds.ops.precision import no_autocast
@@ -15,6 +16,13 @@ MIN_SIDE, MAX_SIDE = 32, 8192
 _GPU_PIXELS_PER_CHUNK = 1 << 25
 # Flat areas come out at whole numbers, where rounding noise would decide which way truncation goes.
 _TRUNCATION_GUARD = 1e-3
+# uint8 [B, 3, H, W], a level from 0 to 4 and randomness -> uint8, or floats on the 0-255 scale to be truncated.
+_FUNCTIONS: dict[str, Callable[[Tensor, int, Randomness], Tensor]] = {
+    name: function
+    for module in (blur, digital, jpeg, light, noise, weather)
+    for name, function in vars(module).items()
+    if name in ALL
+}
 
 
 def corrupt(
@@ -50,7 +58,7 @@ def corrupt(
                 known = image_identities(chunk) if identities is None else identities[rows]
                 return [f"{seed}/{identity}/{name}/{int(severity)}" for identity in known]
 
-            pixels = FUNCTIONS[name](chunk, int(severity) - 1, Randomness(keys, images.device))
+            pixels = _FUNCTIONS[name](chunk, int(severity) - 1, Randomness(keys, images.device))
             if pixels.is_floating_point():
                 pixels = pixels.add_(_TRUNCATION_GUARD).clamp_(0, 255)
                 # A CPU converts floats to int16 with vector instructions, but not to uint8.

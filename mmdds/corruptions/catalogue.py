@@ -1,34 +1,23 @@
-"""Which corruptions exist, and how they are grouped."""
+"""Which corruptions exist, and how they are grouped. It needs no torch, so names are checked at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from torch import Tensor
-
-from mmdds.corruptions import blur, digital, jpeg, light, noise, weather
-from mmdds.corruptions.randomness import Randomness
 from mmdds.errors import InputError, check_choice
 
-# uint8 [B, 3, H, W], a level from 0 to 4 and randomness -> uint8, or floats on the 0-255 scale to be truncated.
-Corruption = Callable[[Tensor, int, Randomness], Tensor]
-
-_FAMILIES: dict[str, list[Corruption]] = {
-    "noise": [noise.gaussian_noise, noise.shot_noise, noise.impulse_noise],
-    "blur": [blur.defocus_blur, blur.glass_blur, blur.motion_blur, blur.zoom_blur],
-    "weather": [weather.snow, weather.frost, weather.fog, light.brightness],
-    "digital": [light.contrast, digital.elastic_transform, digital.pixelate, jpeg.jpeg_compression],
-    "held_out": [noise.speckle_noise, blur.gaussian_blur, weather.spatter, light.saturate],
-    "extra": [weather.rain, light.low_light, digital.super_resolution],
+_FAMILIES = {
+    "noise": ("gaussian_noise", "shot_noise", "impulse_noise"),
+    "blur": ("defocus_blur", "glass_blur", "motion_blur", "zoom_blur"),
+    "weather": ("snow", "frost", "fog", "brightness"),
+    "digital": ("contrast", "elastic_transform", "pixelate", "jpeg_compression"),
+    "held_out": ("speckle_noise", "gaussian_blur", "spatter", "saturate"),
+    "extra": ("rain", "low_light", "super_resolution"),
 }
-FUNCTIONS = {function.__name__: function for functions in _FAMILIES.values() for function in functions}
-FAMILY = {function.__name__: family for family, functions in _FAMILIES.items() for function in functions}
-ALL = tuple(FUNCTIONS)
+FAMILY = {name: family for family, names in _FAMILIES.items() for name in names}
+ALL = tuple(FAMILY)
 STANDARD = ALL[:15]
 SEVERITIES = (1, 2, 3, 4, 5)
-GROUPS = {"standard": STANDARD, "all": ALL} | {
-    family: tuple(name for name in ALL if FAMILY[name] == family) for family in _FAMILIES
-}
-
+GROUPS = {"standard": STANDARD, "all": ALL, **_FAMILIES}
 
 # For RGB-thermal pairs: two faults of the rig, and the suffixes ("fog@thermal") that say which image is degraded.
 PAIR_FAULTS = ("dropped", "misalignment")
@@ -42,7 +31,7 @@ def split_modality(name: str) -> tuple[str, str]:
 
 
 def needs_pair(name: str) -> bool:
-    return name not in FUNCTIONS
+    return name not in FAMILY
 
 
 def family(name: str) -> str:
@@ -79,3 +68,16 @@ def expand_names(names: str | Iterable[str]) -> list[str]:
     if not expanded:
         raise InputError("no corruption was named")
     return list(dict.fromkeys(expanded))
+
+
+def chosen_cells(corruptions: str | Sequence[str] | None, severities: int | Sequence[int] | None) -> list[Cell]:
+    levels = [severities] if isinstance(severities, int) else SEVERITIES if severities is None else severities
+    if not levels:
+        raise InputError("no severity was named")
+    names = expand_names("standard" if corruptions is None else corruptions)
+    # A dropped image is the same at every severity.
+    return [
+        Cell(name, level).checked()
+        for name in names
+        for level in sorted(set(levels))[: 1 if name.startswith("dropped") else None]
+    ]

@@ -1,11 +1,10 @@
 """Visible images and their thermal mates on disk."""
 
 import os
-import unicodedata
 
 import numpy as np
 
-from mmdds.datasets.formats.layout import list_files
+from mmdds.datasets.formats.layout import list_files, stem_of
 from mmdds.datasets.images import IMAGE_SUFFIXES, decode
 from mmdds.errors import InputError
 
@@ -37,21 +36,17 @@ class Mates:
         self.names: dict[str, list[str]] = {}
         for parent, names in list_files(thermal_folder, IMAGE_SUFFIXES).items():
             for name in names:
-                self.names.setdefault(_stem(parent + name), []).append(parent + name)
+                self.names.setdefault(stem_of(parent + name), []).append(parent + name)
 
     def __call__(self, visible: str) -> str:
         name = os.path.relpath(visible, self.visible_folder)
-        found = self.names.get(_stem(name), [])
+        found = self.names.get(stem_of(name), [])
         if name not in found and len(found) != 1:
             fault = (
                 f"is one of {' and '.join(found)}" if found else f"{os.path.join(self.thermal_folder, name)} is missing"
             )
             raise InputError(f"{visible}: its thermal mate {fault}")
         return os.path.join(self.thermal_folder, name if name in found else found[0])
-
-
-def _stem(name: str) -> str:
-    return unicodedata.normalize("NFC", os.path.splitext(name)[0])
 
 
 def check_same_size(visible: str, visible_size: tuple[int, ...], thermal: str, thermal_size: tuple[int, ...]) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmdds.corruptions import Cell, corrupt
+from mmdds.corruptions import Cell
+from mmdds.corruptions.apply import corrupt
 from mmdds.ops.detections import UNUSED
 from mmdds.ops.heatmaps import overlap_counts
 from mmdds.ops.precision import no_autocast

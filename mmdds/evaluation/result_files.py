@@ -34,7 +34,10 @@ def score_files(
     if not keys:
         raise InputError(f"{reference_file} and {degraded_file} hold no detections")
     before, after = ([torch.as_tensor(side.get(key, [])) for key in keys] for side in (reference, degraded))
-    parts = dds_parts(before, after, score_threshold, degraded_threshold, iou_threshold)
+    try:
+        parts = dds_parts(before, after, score_threshold, degraded_threshold, iou_threshold)
+    except InputError as error:
+        raise InputError(f"{reference_file} and {degraded_file}: {error}") from error
     means = {name: values.double().mean().item() for name, values in parts.items()}
     per_image = dict(zip(keys, parts["dds"].tolist(), strict=True))
     return dict(

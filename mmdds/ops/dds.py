@@ -1,6 +1,7 @@
 """The Detection Degradation Score of Dani, Galteri and Bertini."""
 
 from collections.abc import Iterator, Sequence
+from operator import length_hint
 
 import torch
 from torch import Tensor
@@ -104,13 +105,25 @@ def _with_area(boxes: Tensor) -> Tensor:
     return torch.cat([near, torch.where(far > near, far, near + 1e-6 * near.abs().clamp(min=1))], -1)
 
 
-def _prepare(detections: Detections, name: str, threshold: float) -> Tensor:
-    padded = pad_detections(detections, name).detach()
-    check_finite(padded, name)
+def _prepare(detections: Detections, run: slice, name: str, threshold: float) -> Tensor:
+    padded = pad_detections(detections[run], name, run.start).detach()
+    check_finite(padded, name, run.start)
     kept = best_first(padded, threshold)
     if kept.shape[1] > MAX_DETECTIONS:
         raise InputError(f"{name} has {kept.shape[1]} detections in one image; the limit is {MAX_DETECTIONS}")
     return kept if kept.shape[1] else kept.new_full((len(kept), 1, 6), UNUSED)
+
+
+def _runs(reference: Detections, degraded: Detections) -> Iterator[slice]:
+    """Runs of images to pad together, so that one crowded image does not make all the others as costly."""
+    start, most = 0, 0
+    if not isinstance(reference, Tensor) or not isinstance(degraded, Tensor):
+        for index, counts in enumerate(zip(map(length_hint, reference), map(length_hint, degraded), strict=True)):
+            if index > start and (index - start + 1) * max(most, *counts) ** 2 > 8 * _PAIRS_PER_CHUNK:
+                yield slice(start, index)
+                start, most = index, 0
+            most = max(most, *counts)
+    yield slice(start, None)
 
 
 def _match(
@@ -119,8 +132,9 @@ def _match(
     check_thresholds(threshold, degraded_threshold, iou)
     if len(reference) != len(degraded):
         raise InputError(f"reference has {len(reference)} images but degraded has {len(degraded)}")
-    before = _prepare(reference, "reference", threshold)
-    after = _prepare(degraded, "degraded", threshold if degraded_threshold is None else degraded_threshold)
-    step = max(1, _PAIRS_PER_CHUNK // (before.shape[1] * after.shape[1]))
-    for first, second in zip(before.split(step), after.to(before.device).split(step), strict=True):
-        yield _Matching(first, second, iou)
+    for run in _runs(reference, degraded):
+        before = _prepare(reference, run, "reference", threshold)
+        after = _prepare(degraded, run, "degraded", threshold if degraded_threshold is None else degraded_threshold)
+        step = max(1, _PAIRS_PER_CHUNK // (before.shape[1] * after.shape[1]))
+        for first, second in zip(before.split(step), after.to(before.device).split(step), strict=True):
+            yield _Matching(first, second, iou)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
-from torchvision.ops import nms
 
 from mmdds.errors import InputError
 
@@ -16,12 +15,15 @@ UNUSED = -1.0
 _NMS_BOXES_PER_CALL = {"cpu": 256, "cuda": 8192}
 
 
-def pad_detections(detections: Sequence[Tensor] | Tensor, name: str = "detections") -> Tensor:
-    """A list of [N, 6] tensors or arrays -> a padded float32 batch. A padded batch passes through."""
+def pad_detections(detections: Sequence[Tensor] | Tensor, name: str = "detections", first: int = 0) -> Tensor:
+    """A list of [N, 6] tensors or arrays -> a padded float32 batch. A padded batch passes through.
+
+    Errors call the images `name[first]` and onwards.
+    """
     if isinstance(detections, Tensor) and detections.ndim == 3 and detections.shape[2] == 6:
         return detections.float()
     rows = list(map(torch.as_tensor, detections))
-    for index, shape in enumerate(row.shape for row in rows):
+    for index, shape in enumerate((row.shape for row in rows), first):
         if shape[1:] != (6,) and shape != (0,):
             raise InputError(f"{name}[{index}] must be [N, 6] (x1, y1, x2, y2, score, label), not {list(shape)}")
     if not rows:
@@ -60,14 +62,16 @@ def best_first(padded: Tensor, threshold: float) -> Tensor:
     return take_rows(padded, order[:, :width]).masked_fill_(~kept[:, :width, None], UNUSED)
 
 
-def check_finite(padded: Tensor, name: str) -> None:
+def check_finite(padded: Tensor, name: str, first: int = 0) -> None:
     if not padded.sum().isfinite():
         image, row, _ = (~padded.isfinite()).nonzero()[0].tolist()
-        raise InputError(f"{name}[{image}] has a non-finite (NaN or infinite) box or score in row {row}")
+        raise InputError(f"{name}[{first + image}] has a non-finite (NaN or infinite) box or score in row {row}")
 
 
 def suppress(padded: Tensor, iou_threshold: float, max_per_image: int) -> Tensor:
     """Class-aware NMS on a padded batch; the result is padded and in descending score."""
+    from torchvision.ops import nms  # which takes as long to import as torch itself
+
     padded = best_first(padded, 0)
     per_call = max(1, _NMS_BOXES_PER_CALL.get(padded.device.type, 256) // max(padded.shape[1], 1))
     parts = []

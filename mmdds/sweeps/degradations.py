@@ -2,34 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from torch import Tensor
 
-from mmdds.corruptions import ALL, SEVERITIES, Cell, expand_names
+from mmdds.corruptions import ALL, Cell, chosen_cells, expand_names
 from mmdds.corruptions.pairs import degrade
-from mmdds.datasets.formats.layout import images_by_stem
+from mmdds.datasets.formats.layout import images_by_stem, stem_of
 from mmdds.errors import InputError, check_choice
 from mmdds.files import PathLike
 
 LAYOUTS = ("filename", "subdirs")
-
-
-def chosen_cells(corruptions: str | Sequence[str] | None, severities: int | Sequence[int] | None) -> list[Cell]:
-    levels = [severities] if isinstance(severities, int) else SEVERITIES if severities is None else severities
-    if not levels:
-        raise InputError("no severity was named")
-    names = expand_names("standard" if corruptions is None else corruptions)
-    # A dropped image is the same at every severity.
-    return [
-        Cell(name, level).checked()
-        for name in names
-        for level in sorted(set(levels))[: 1 if name.startswith("dropped") else None]
-    ]
-
-
-def without_suffix(name: str) -> str:
-    return str(PurePosixPath(name).with_suffix(""))
 
 
 def exported_name(stem: str, cell: Cell, layout: str) -> str:
@@ -66,7 +49,7 @@ class Folders:
             if len(folders) < len(listed):
                 raise InputError("two degraded folders have the same name; name them as NAME=DIR")
         wanted = chosen_cells(ALL if corruptions is None else corruptions, severities)
-        self.stems = [without_suffix(name) for name in names]
+        self.stems = [stem_of(name) for name in names]
         self.places: dict[Cell, tuple[str, dict[str, str], str | None]] = {}
         for title, folder in folders.items():
             files = images_by_stem(str(folder))

@@ -12,7 +12,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from mmdds import __version__
-from mmdds.corruptions import Cell, image_identities
+from mmdds.corruptions import Cell
+from mmdds.corruptions.apply import image_identities
 from mmdds.engine.inference import Predictor
 from mmdds.engine.restoration import LoadedRestorer
 from mmdds.errors import InputError

@@ -9,8 +9,10 @@ import cv2
 import torch
 from tqdm import tqdm
 
-from mmdds.corruptions import ALL, Cell, corrupt, image_identities
+from mmdds.corruptions import ALL, Cell, chosen_cells
+from mmdds.corruptions.apply import corrupt, image_identities
 from mmdds.datasets.formats import LabelledImage, write_coco
+from mmdds.datasets.formats.layout import stem_of
 from mmdds.datasets.images import MAX_IMAGE_BYTES
 from mmdds.errors import InputError, check_choice
 from mmdds.files import (
@@ -26,7 +28,7 @@ from mmdds.files import (
 from mmdds.ops.transfer import upload
 from mmdds.prefetch import ahead
 from mmdds.sweeps.crop import centre_window, cropped
-from mmdds.sweeps.degradations import LAYOUTS, chosen_cells, exported_name, without_suffix
+from mmdds.sweeps.degradations import LAYOUTS, exported_name
 from mmdds.sweeps.inputs import Inputs
 
 FORMAT_VERSION = 1
@@ -107,7 +109,7 @@ class Export:
             raise InputError(f"{self.folder}: is inside the image folder; choose another place")
         images = self.inputs.labels.images
         names = [self.inputs.name(image) for image in images]
-        for stem, count in Counter(map(without_suffix, names)).most_common(1):
+        for stem, count in Counter(map(stem_of, names)).most_common(1):
             if count > 1 or stem.startswith("../"):
                 raise InputError(
                     f"{stem}.*: {'two images share this name' if count > 1 else 'is outside the image folder'}"
@@ -137,10 +139,10 @@ class Export:
         return manifest
 
     def _clean_path(self, name: str) -> Path:
-        return self.folder / "clean" / (f"{without_suffix(name)}.png" if self.crop else name)
+        return self.folder / "clean" / (f"{stem_of(name)}.png" if self.crop else name)
 
     def _path(self, name: str, cell: Cell) -> Path:
-        return self.folder / "corrupted" / f"{exported_name(without_suffix(name), cell, self.layout)}.{self.suffix}"
+        return self.folder / "corrupted" / f"{exported_name(stem_of(name), cell, self.layout)}.{self.suffix}"
 
     def _missing(self, image: LabelledImage) -> list[Cell | None]:
         name = self.inputs.name(image)

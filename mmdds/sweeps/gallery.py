@@ -12,8 +12,7 @@ from mmdds.corruptions import Cell
 from mmdds.drawing import as_picture, draw_detections
 from mmdds.ops.transfer import upload
 from mmdds.sweeps.execution import Job, Pass
-from mmdds.sweeps.scoring import Scored
-from mmdds.sweeps.statistics import grouped
+from mmdds.sweeps.statistics import Scored, grouped
 from mmdds.sweeps.store import Chunk, Finished
 
 _PICTURES, _PICTURE_SIDE = 12, 420

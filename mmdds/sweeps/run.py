@@ -9,7 +9,7 @@ import torch
 from tqdm import tqdm
 
 from mmdds import __version__
-from mmdds.corruptions.catalogue import Cell, needs_pair
+from mmdds.corruptions.catalogue import Cell, chosen_cells, needs_pair
 from mmdds.datasets.pairs import Mates
 from mmdds.engine.inference import Detector, Predictor, build_predictor
 from mmdds.engine.restoration import LoadedRestorer
@@ -17,14 +17,15 @@ from mmdds.errors import InputError
 from mmdds.files import PathLike, writable_folder
 from mmdds.ops.dds import IOU_THRESHOLD, SCORE_THRESHOLD, check_thresholds
 from mmdds.sweeps import export, statistics
-from mmdds.sweeps.degradations import Corruptions, Folders, chosen_cells
+from mmdds.sweeps.degradations import Corruptions, Folders
 from mmdds.sweeps.execution import Job
 from mmdds.sweeps.gallery import worst_images
 from mmdds.sweeps.inputs import Inputs, config_inputs, prepare, read_inputs
 from mmdds.sweeps.measures import Measures
 from mmdds.sweeps.ranks import Ranks
 from mmdds.sweeps.results import FORMAT_VERSION, write_results
-from mmdds.sweeps.scoring import Scored, Scorer
+from mmdds.sweeps.scoring import Scorer
+from mmdds.sweeps.statistics import Scored
 from mmdds.sweeps.store import Finished, Store, chunk_key
 
 MAX_RESAMPLES = 10_000

@@ -1,7 +1,5 @@
 """The figures of one pass over the images, with their bootstrap resamples."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,14 +9,7 @@ from mmdds.evaluation.coco import CocoScorer, Truth
 from mmdds.evaluation.precision import COCO_IOU_THRESHOLDS, average_precision, match
 from mmdds.ops.dds import dds_parts
 from mmdds.ops.detections import UNUSED
-
-
-class Scored(NamedTuple):
-    """`figures` go into results.json; `resamples` hold each figure for every bootstrap draw; `dds` is by image."""
-
-    figures: dict
-    resamples: dict[str, np.ndarray]
-    dds: np.ndarray
+from mmdds.sweeps.statistics import Scored
 
 
 class Scorer:

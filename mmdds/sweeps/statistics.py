@@ -1,16 +1,24 @@
 """Summaries across a sweep's cells."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from mmdds.corruptions import SEVERITIES, STANDARD, Cell
 from mmdds.corruptions.catalogue import family
 from mmdds.evaluation.correlation import pearson, spearman
-from mmdds.sweeps.scoring import Scored
 
 _FULL_BENCHMARK = {Cell(name, severity) for name in STANDARD for severity in SEVERITIES}
 _LEAST_POINTS = 3
+
+
+class Scored(NamedTuple):
+    """`figures` go into results.json; `resamples` hold each figure for every bootstrap draw; `dds` is by image."""
+
+    figures: dict
+    resamples: dict[str, np.ndarray]
+    dds: np.ndarray
 
 
 def interval(resamples: np.ndarray | None, centre: float | None) -> list[float] | None:

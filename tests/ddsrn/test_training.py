@@ -24,7 +24,7 @@ def work(trained, scenes, tmp_path_factory):
 _base_ = {find_config("ddsrn_small_cpu")!r}
 model = dict(width=8, data_preprocessor=dict(teachers=[dict(config="vres_tiny_scenes", checkpoint={str(trained)!r})]))
 images = dict(data_root="{work}/images")
-train_dataloader = dict(num_workers=0, dataset=dict(images, label_file="{work}/train.jsonl", pairs_per_image=10))
+train_dataloader = dict(num_workers=0, dataset=dict(images, label_file="{work}/train.jsonl", stored_per_image=10))
 val_dataloader = dict(num_workers=0, dataset=dict(images, label_file="{work}/val.jsonl", pairs_per_image=20))
 test_dataloader = val_dataloader
 train_cfg = dict(max_epochs=4)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mmdds
+from mmdds.ops import dds
 from mmdds.ops.dds import PARTS
 from tests.references import plain_dds, random_detections
 
@@ -64,3 +65,15 @@ def test_bad_input_is_named():
         mmdds.dds_score([good[:, :5]], [good])
     with pytest.raises(mmdds.InputError, match="2 images but degraded has 1"):
         mmdds.dds_score([good, good], [good])
+
+
+def test_a_crowded_image_is_padded_apart_from_the_rest(monkeypatch):
+    box, half = torch.tensor([[0.0, 0, 10, 10, 0.8, 1]]), torch.tensor([[0.0, 0, 10, 5, 0.4, 1]])
+    crowd = torch.cat([box, box.repeat(3999, 1) * 0.1])  # all but the first are under the threshold
+    reference, degraded, sizes = [box] * 50 + [crowd] + [box] * 50, [half] * 101, []
+    monkeypatch.setattr(dds, "check_finite", lambda padded, *names: sizes.append(padded.shape[:2].numel()))
+    assert mmdds.dds_score(reference, degraded).tolist() == [0.75] * 101
+    assert sum(sizes) < 5 * len(crowd)
+    monkeypatch.undo()
+    with pytest.raises(mmdds.InputError, match=r"degraded\[100\] has a non-finite"):
+        mmdds.dds_score(reference, [*degraded[1:], half * torch.nan])

@@ -1,15 +1,14 @@
 """Turning parsed label files into a label set whose boxes refer to the pixels that the loader delivers."""
 
-import gc
 import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
+from mmdds.collector import collector_paused
 from mmdds.datasets.formats.layout import Layout
 from mmdds.datasets.formats.records import Box, LabelledImage, LabelSet, Source
 from mmdds.datasets.images import ImageHeader, read_header
@@ -38,18 +37,6 @@ class Job(NamedTuple):
 
 def paired_jobs(layout: Layout, keys: Sequence[str]) -> list[Job]:
     return [Job(layout.images.get(key), layout.labels.get(key)) for key in keys]
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Python's cycle collector would walk the growing heap of small records again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def assemble(

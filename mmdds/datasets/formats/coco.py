@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mmdds.datasets.formats.assemble import Job, Parsed, assemble, collector_paused
+from mmdds.collector import collector_paused
+from mmdds.datasets.formats.assemble import Job, Parsed, assemble
 from mmdds.datasets.formats.records import Box, LabelSet, Source
 from mmdds.datasets.formats.text import numbers
 from mmdds.errors import InputError

@@ -57,14 +57,24 @@ def list_files(folder: str, suffixes: Collection[str]) -> dict[str, list[str]]:
     return found
 
 
+def stem_of(name: str) -> str:
+    """A file name without its suffix. macOS and Linux store accented letters differently, which must not matter."""
+    return unicodedata.normalize("NFC", os.path.splitext(name)[0])
+
+
 def images_by_stem(folder: str) -> dict[str, str]:
-    """Each image's path, by its name below the folder without the suffix. Two images may not share one."""
+    """Each image's path, by the `stem_of` its name below the folder. Two images may not share one."""
+    return _index(folder, list_files(folder, IMAGE_SUFFIXES), frozenset())
+
+
+def _index(folder: str, files: dict[str, list[str]], left_out: frozenset[str]) -> dict[str, str]:
     paths: dict[str, str] = {}
-    for parent, names in list_files(folder, IMAGE_SUFFIXES).items():
+    for relative, names in files.items():
+        prefix = "/".join(part for part in relative.split("/") if part.lower() not in left_out)
+        parent = os.path.join(folder, relative)
         for name in names:
-            path = os.path.join(folder, parent, name)
-            if (other := paths.setdefault(parent + os.path.splitext(name)[0], path)) != path:
-                raise InputError(f"{other} and {path} share a name")
+            if (other := paths.setdefault(stem_of(prefix + name), parent + name)) != parent + name:
+                raise InputError(f"{other} and {parent + name} share a name, so neither can be paired by it")
     return paths
 
 
@@ -72,15 +82,7 @@ def _by_key(folder: str, suffixes: Collection[str], roles: frozenset[str], searc
     files = list_files(folder, suffixes)
     # Where folders such as images/ exist, masks and calibration files in other folders are not meant.
     in_role = {relative: names for relative, names in files.items() if roles & set(relative.lower().split("/"))}
-    paths: dict[str, str] = {}
-    for relative, names in (in_role if searched and in_role else files).items():
-        prefix = "/".join(part for part in relative.split("/") if part.lower() not in _IMAGE_FOLDERS | _LABEL_FOLDERS)
-        parent = os.path.join(folder, relative)
-        for name in names:
-            key = unicodedata.normalize("NFC", prefix + name[: name.rfind(".")])
-            if paths.setdefault(key, parent + name) != parent + name:
-                raise InputError(f"{paths[key]} and {parent + name} share a name, so labels cannot be paired with them")
-    return paths
+    return _index(folder, in_role if searched and in_role else files, _IMAGE_FOLDERS | _LABEL_FOLDERS)
 
 
 def find_layout(source: Source, label_suffix: str) -> Layout:

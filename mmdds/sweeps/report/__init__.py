@@ -10,8 +10,6 @@ from mmdds.sweeps.report import figures
 from mmdds.sweeps.report.comparison import compare
 from mmdds.sweeps.results import read_results
 
-MEASURE_TITLES = figures.MEASURE_TITLES
-
 
 def write_report(sweeps: Sequence[PathLike], out: PathLike) -> Path:
     """Write report.html, or comparison.html for several sweeps, and the figures as PNG and PDF in figures/."""
@@ -28,7 +26,7 @@ def write_report(sweeps: Sequence[PathLike], out: PathLike) -> Path:
     )
     environment.filters.update(number=_number, percent=lambda value: "–" if value is None else f"{100 * value:.1f}%")
     html = environment.get_template(f"{page}.html.jinja").render(
-        **context, figures=figures.save(plots, folder / "figures"), titles=MEASURE_TITLES
+        **context, figures=figures.save(plots, folder / "figures"), titles=figures.MEASURE_TITLES
     )
     write_bytes(folder / f"{page}.html", html.encode(errors="replace"))
     return folder / f"{page}.html"

@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 
 from mmdds.corruptions import FAMILY
 from mmdds.files import write_bytes
-from mmdds.ops.dds import PARTS
 
 MEASURE_TITLES = {
     "mAP": "mAP",
@@ -131,14 +130,14 @@ def _scatter(results: dict) -> Figure:
 def _errors(by_corruption: dict) -> Figure:
     figure, (axes,) = _panels(1, 1.1 + 0.23 * len(by_corruption))
     names = sorted(by_corruption, key=lambda name: by_corruption[name]["mean_dds"])
-    left = np.zeros(len(names))
-    for part, colour in zip(PARTS, COLOURS, strict=False):
+    parts, left = by_corruption[names[0]]["dds_parts"], np.zeros(len(names))
+    for part, colour in zip(parts, COLOURS, strict=False):
         widths = np.array([by_corruption[name]["dds_parts"][part] for name in names])
         axes.barh(range(len(names)), widths, left=left, color=colour, label=part.replace("_", " "))
         left += widths
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="DDS, mean over severities", ymargin=0.01)
-    figure.legend(loc="outside upper center", ncols=len(PARTS))
+    figure.legend(loc="outside upper center", ncols=len(parts))
     return figure
 
 
