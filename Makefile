@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint check-installed check-older-stack
+.PHONY: install demo test lint check-manual check-installed check-older-stack
 
 install: .venv/installed
 
@@ -20,6 +20,10 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy mmdds
+
+# Every command in the manual, on generated data.
+check-manual: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" python tests/environments/manual.py
 
 # From a built wheel and from a git URL, in a clean environment and another directory.
 check-installed:

@@ -1,4 +1,4 @@
-# Small enough to train on a CPU: ResNet-18s, 64 channels and half the size.
+# Small enough to train on a CPU: ResNet-18s, 64 channels, and windows of the pairs.
 _base_ = "coxnet_tds_r50_fpn_40e_msrs.py"
 
 resnet = dict(depth=18, init_cfg=dict(checkpoint="hf://timm/resnet18.a1_in1k"))
@@ -11,12 +11,15 @@ model = dict(
     bbox_head=dict(channels=64, stacked_convs=2),
 )
 
-_base_.train_dataloader.dataset.pipeline[3].scale = (320, 256)
-_base_.val_dataloader.dataset.pipeline[1].scale = (320, 256)
-_base_.test_dataloader.dataset.pipeline[1].scale = (320, 256)
+# Shrinking the pairs would save as much time as cropping them, but loses the small people.
+_base_.train_dataloader.dataset.pipeline[2:4] = [
+    dict(type="RandomResize", scale=(640, 512), ratio_range=(0.7, 1.2), keep_ratio=True),
+    dict(type="RandomCrop", crop_size=(256, 256)),
+    dict(type="FilterAnnotations", min_gt_bbox_wh=(2, 2)),
+]
 train_dataloader = dict(batch_size=4, num_workers=1, pin_memory=False)
 val_dataloader = dict(num_workers=0)
 test_dataloader = val_dataloader
-train_cfg = dict(max_epochs=20, val_interval=10)
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
+train_cfg = dict(max_epochs=50, val_interval=10)
+optim_wrapper = dict(optimizer=dict(lr=5e-4))
 default_hooks = dict(checkpoint=dict(interval=10))

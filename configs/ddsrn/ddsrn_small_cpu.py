@@ -6,11 +6,11 @@ loading = dict(num_workers=1, pin_memory=False)
 train_dataloader = dict(
     loading,
     dataset=dict(
-        crop=(192, 192), label_file="work_dirs/ddsrn_small_labels/train.jsonl", stored_per_image=10, pairs_per_image=2
+        crop=(192, 192), label_file="work_dirs/ddsrn_small_labels/train.jsonl", stored_per_image=40, pairs_per_image=10
     ),
 )
 val_dataloader = dict(
-    loading, dataset=dict(crop=(192, 192), label_file="work_dirs/ddsrn_small_labels/val.jsonl", pairs_per_image=5)
+    loading, dataset=dict(crop=(192, 192), label_file="work_dirs/ddsrn_small_labels/val.jsonl", pairs_per_image=20)
 )
 test_dataloader = val_dataloader
 train_cfg = dict(max_epochs=20)

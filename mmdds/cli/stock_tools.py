@@ -3,6 +3,7 @@
 import argparse
 import importlib.util
 import os
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmdds.cli.arguments import add_data_options
 from mmdds.collector import preload
-from mmdds.errors import InputError
+from mmdds.errors import InputError, first_few
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -75,7 +76,21 @@ def run_tool(
         Runner=SimpleNamespace(from_cfg=build_runner),
         RUNNERS=SimpleNamespace(build=build_runner),
     )
-    tool.main()
+    try:
+        tool.main()
+    except ValueError as error:
+        _explain_empty_dataset(error)
+        raise
+
+
+def _explain_empty_dataset(error: ValueError) -> None:
+    """A stock data set that has filtered out every image fails with "need at least one array to concatenate"."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_name == "_serialize_data" and not (dataset := frame.f_locals["self"]).data_list:
+            raise InputError(
+                f"{dataset.ann_file}: no image has an object of the config's classes "
+                f"({first_few(dataset.metainfo.get('classes', ()))}); --classes sets them"
+            ) from error
 
 
 def _select_device(device: str | None) -> None:
