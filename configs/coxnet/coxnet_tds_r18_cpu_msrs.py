@@ -20,6 +20,6 @@ _base_.train_dataloader.dataset.pipeline[2:4] = [
 train_dataloader = dict(batch_size=4, num_workers=1, pin_memory=False)
 val_dataloader = dict(num_workers=0)
 test_dataloader = val_dataloader
-train_cfg = dict(max_epochs=50, val_interval=10)
+train_cfg = dict(max_epochs=30, val_interval=10)
 optim_wrapper = dict(optimizer=dict(lr=5e-4))
 default_hooks = dict(checkpoint=dict(interval=10))

@@ -6,7 +6,9 @@ model = dict(
     data_preprocessor=dict(mean=[55.5, 63.6, 54.2], std=[57.4, 58.1, 58.8], thermal_mean=23.7, thermal_std=20.7),
     bbox_head=dict(num_classes=1),
     clfm_mode="up_tdr",
-    tdr_loss_weight=0.01,
+    # People at street level span many band cells, so the relevance map gets a wider target than for drone views.
+    tdr_hm_min_sigma=4.0,
+    tdr_loss_weight=0.1,
 )
 held_out = "^0(02|05|08|13)"
 source = dict(data_root="data/msrs/", format="yolo", ann_file="labels_infrared/", metainfo=dict(classes=("person",)))
