@@ -87,9 +87,10 @@ def _explain_empty_dataset(error: ValueError) -> None:
     """A stock data set that has filtered out every image fails with "need at least one array to concatenate"."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_code.co_name == "_serialize_data" and not (dataset := frame.f_locals["self"]).data_list:
+            classes = first_few(dataset.metainfo.get("classes", ()))
             raise InputError(
-                f"{dataset.ann_file}: no image has an object of the config's classes "
-                f"({first_few(dataset.metainfo.get('classes', ()))}); --classes sets them"
+                f"{dataset.ann_file}: no image is left to use. Training needs images of filter_cfg's size that have "
+                f"objects of the config's classes ({classes}), which --classes sets"
             ) from error
 
 

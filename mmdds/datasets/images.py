@@ -1,5 +1,6 @@
 """Image files, seen as MMDetection's loader sees them: turned upright by their EXIF orientation."""
 
+import os
 import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -28,6 +29,7 @@ class ImageHeader(NamedTuple):
 def read_header(path: PathLike) -> ImageHeader:
     """Read an image's size without decoding it."""
     try:
+        size = os.path.getsize(path)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # damaged EXIF and huge sizes
             with Image.open(path) as image:
@@ -41,6 +43,8 @@ def read_header(path: PathLike) -> ImageHeader:
         width, height, orientation = MAX_PIXELS, MAX_PIXELS, 1
     except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or 'not a readable image'}") from error
+    if size > MAX_IMAGE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
     if width * height > MAX_PIXELS:
         raise InputError(f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels")
     if orientation in (5, 6, 7, 8):

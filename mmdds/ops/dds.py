@@ -132,6 +132,7 @@ def _match(
     check_thresholds(threshold, degraded_threshold, iou)
     if len(reference) != len(degraded):
         raise InputError(f"reference has {len(reference)} images but degraded has {len(degraded)}")
+    reference, degraded = (side if isinstance(side, Tensor) else list(side) for side in (reference, degraded))
     for run in _runs(reference, degraded):
         before = _prepare(reference, run, "reference", threshold)
         after = _prepare(degraded, run, "degraded", threshold if degraded_threshold is None else degraded_threshold)

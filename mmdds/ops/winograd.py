@@ -26,7 +26,8 @@ _INPUT, _KERNEL, _OUTPUT = torch.linalg.inv(_evaluation(6)).T.float(), _evaluati
 
 def transform_weight(weight: Tensor) -> Tensor:
     """[out, in, 3, 3] -> [36, in, out]."""
-    return (torch.kron(_KERNEL, _KERNEL).float() @ weight.permute(2, 3, 1, 0).reshape(9, -1)).view(36, -1, len(weight))
+    taps = weight.permute(2, 3, 1, 0).reshape(9, -1).double()
+    return (torch.kron(_KERNEL, _KERNEL) @ taps).float().view(36, -1, len(weight))
 
 
 def suits_winograd(conv: nn.Conv2d) -> bool:
@@ -35,7 +36,14 @@ def suits_winograd(conv: nn.Conv2d) -> bool:
 
 
 def is_worth_transforming(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32 and x[:, 0].numel() >= _LEAST_PIXELS
+    return x.is_cpu and x.dtype == torch.float32 and x[:, 0].numel() >= _LEAST_PIXELS and _products_are_exact()
+
+
+def _products_are_exact() -> bool:
+    """A program may let matrix products round to bfloat16, which the transforms would amplify."""
+    if hasattr(torch.backends.mkldnn, "matmul"):  # where it exists, the older question below may raise
+        return torch.backends.mkldnn.matmul.fp32_precision in ("none", "ieee")
+    return torch.get_float32_matmul_precision() == "highest"
 
 
 def winograd_conv(x: Tensor, transformed: Tensor, bias: Tensor) -> Tensor:

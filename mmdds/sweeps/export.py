@@ -139,10 +139,11 @@ class Export:
         return manifest
 
     def _clean_path(self, name: str) -> Path:
-        return self.folder / "clean" / (f"{stem_of(name)}.png" if self.crop else name)
+        return self.folder / "clean" / (f"{os.path.splitext(name)[0]}.png" if self.crop else name)
 
     def _path(self, name: str, cell: Cell) -> Path:
-        return self.folder / "corrupted" / f"{exported_name(stem_of(name), cell, self.layout)}.{self.suffix}"
+        exported = exported_name(os.path.splitext(name)[0], cell, self.layout)
+        return self.folder / "corrupted" / f"{exported}.{self.suffix}"
 
     def _missing(self, image: LabelledImage) -> list[Cell | None]:
         name = self.inputs.name(image)

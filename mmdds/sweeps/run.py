@@ -69,7 +69,7 @@ def sweep(
 ) -> dict:
     """Measure what each corruption costs a detector. Returns what it writes to `out`/results.json.
 
-    The options are those of `mmdds sweep --help`, and these:
+    Options that `mmdds sweep` also has are described by its --help. The others:
 
     Args:
         detector: a config, or a callable from uint8 RGB [B, 3, H, W] to one [N, 6] tensor or array of

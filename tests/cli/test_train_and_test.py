@@ -142,4 +142,4 @@ def test_a_stock_data_set_without_the_configs_classes_is_named(pairs, tmp_path):
     options = [f"train_dataloader.dataset.{one}" for one in ("ann_file=train_ir.json", "data_prefix.img=visible")]
     command = ["train", "mmdet::retinanet/retinanet_r18_fpn_1x_coco.py", "--data-root", pairs, "--classes", "cat"]
     message = refusal(*command, "--work-dir", tmp_path, "--cfg-options", *options)
-    assert "train_ir.json: no image has an object of the config's classes (cat)" in message
+    assert "train_ir.json: no image is left" in message and "the config's classes (cat)" in message

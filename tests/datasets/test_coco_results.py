@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mmdds.datasets.formats.coco_results import read_results
 from mmdds.errors import InputError
@@ -18,9 +20,18 @@ def test_an_image_id_is_the_same_however_it_is_written(tmp_path):
 
 def test_masks_and_further_fields_are_passed_over(tmp_path):
     mask = dict(size=[4, 4], counts="0`0")
-    records = [dict(segmentation=mask, image_id="a", category_id=3, bbox=[1, 2, 3, 4], score=0.5, track=dict(id=2))]
+    records = [dict(segmentation=mask, image_id="a", category_id=3, bbox=[1, 2, 3, 4], score=0.5, previous=GOOD)]
     (tmp_path / "results.json").write_text(json.dumps(records))
-    assert read_results(tmp_path / "results.json")["a"].tolist() == [[1, 2, 4, 6, 0.5, 3]]
+    found = read_results(tmp_path / "results.json")
+    assert list(found) == ["a"] and found["a"].tolist() == [[1, 2, 4, 6, 0.5, 3]]
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 99))))
+def test_each_image_keeps_its_detections_in_order(tmp_path_factory, rows):
+    path = tmp_path_factory.mktemp("results") / "results.json"
+    path.write_text(json.dumps([dict(GOOD, image_id=image, category_id=label) for image, label in rows]))
+    expected = {str(image): [label for other, label in rows if other == image] for image, _ in rows}
+    assert {key: found[:, 5].tolist() for key, found in read_results(path).items()} == expected
 
 
 @pytest.mark.parametrize(

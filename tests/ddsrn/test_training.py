@@ -27,7 +27,7 @@ images = dict(data_root="{work}/images")
 train_dataloader = dict(num_workers=0, dataset=dict(images, label_file="{work}/train.jsonl", stored_per_image=10))
 val_dataloader = dict(num_workers=0, dataset=dict(images, label_file="{work}/val.jsonl", pairs_per_image=20))
 test_dataloader = val_dataloader
-train_cfg = dict(max_epochs=4)
+train_cfg = dict(max_epochs=4, val_interval=1)
 """)
     run("label-pairs", work / "config.py", "-j", 0)
     return work

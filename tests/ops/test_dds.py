@@ -1,3 +1,5 @@
+from collections import deque
+
 import pytest
 import torch
 from hypothesis import given
@@ -72,7 +74,7 @@ def test_a_crowded_image_is_padded_apart_from_the_rest(monkeypatch):
     crowd = torch.cat([box, box.repeat(3999, 1) * 0.1])  # all but the first are under the threshold
     reference, degraded, sizes = [box] * 50 + [crowd] + [box] * 50, [half] * 101, []
     monkeypatch.setattr(dds, "check_finite", lambda padded, *names: sizes.append(padded.shape[:2].numel()))
-    assert mmdds.dds_score(reference, degraded).tolist() == [0.75] * 101
+    assert mmdds.dds_score(deque(reference), degraded).tolist() == [0.75] * 101
     assert sum(sizes) < 5 * len(crowd)
     monkeypatch.undo()
     with pytest.raises(mmdds.InputError, match=r"degraded\[100\] has a non-finite"):

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mmdds.ops.winograd import FrozenConv, transform_weight, use_winograd, winograd_conv
+from mmdds.ops.winograd import FrozenConv, is_worth_transforming, transform_weight, use_winograd, winograd_conv
 
 
 @given(st.integers(1, 3), st.integers(1, 13), st.integers(1, 13))
@@ -31,3 +31,14 @@ def test_a_frozen_network_keeps_its_output_and_its_gradient(side):
     use_winograd(network)
     assert [type(layer) for layer in network] == [FrozenConv, torch.nn.Conv2d]
     torch.testing.assert_close(output_and_gradient(), expected, atol=1e-4, rtol=0)
+
+
+def test_it_is_not_used_where_matrix_products_may_be_rounded():
+    x = torch.zeros(1, 64, 32, 32)
+    assert is_worth_transforming(x)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        assert not is_worth_transforming(x)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert is_worth_transforming(x)

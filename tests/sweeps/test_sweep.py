@@ -231,3 +231,11 @@ def test_two_degraded_copies_of_one_image_are_refused(mixed, tmp_path):
     shutil.copy(copies / "my_0.png", copies / "my_0.jpg")
     with pytest.raises(mmdds.InputError, match=r"my_0\.jpg and .*my_0\.png share a name"):
         mmdds.sweep(BrightSpot(), images=mixed, degraded=copies, out=tmp_path / "out", **QUIET)
+
+
+def test_accented_names_match_however_they_are_stored(mixed, tmp_path):
+    (mixed / "my_0.png").rename(mixed / "cafe\u0301.png")
+    run("corrupt", "--images", mixed, "--corruptions", "fog", "--severities", 1, "--out", tmp_path / "export")
+    copies = tmp_path / "export/corrupted/fog/1"
+    (copies / "cafe\u0301.png").rename(copies / "caf\u00e9.png")
+    assert mmdds.sweep(BrightSpot(), images=mixed, degraded=copies, out=tmp_path / "out", **QUIET)["images"] == 4

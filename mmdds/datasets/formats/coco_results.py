@@ -1,7 +1,6 @@
 """COCO result files: a list of {image_id, category_id, bbox, score}."""
 
-from array import array
-from collections import defaultdict
+import struct
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -10,6 +9,8 @@ import numpy as np
 from mmdds.datasets.formats.text import numbers
 from mmdds.errors import InputError
 from mmdds.files import PathLike, read_json, write_json
+
+_PACKED = struct.Struct("7d")
 
 
 def image_key(image_id: object) -> str:
@@ -33,32 +34,34 @@ def _row(record: object) -> tuple[float, ...]:
 
 def read_results(path: PathLike) -> dict[str, np.ndarray]:
     """`image_key` -> [N, 6] of (x1, y1, x2, y2, score, category id)."""
-    rows: dict[str, array] = defaultdict(lambda: array("f"))
-    key_of, taken = cache(image_key), object()
+    keys: dict[str, int] = {}
+    number_of = cache(lambda image_id: keys.setdefault(image_key(image_id), len(keys)))
 
-    def take(record: dict) -> object:
-        """Keep a detection as 24 bytes as soon as it is parsed, since its dictionary takes twenty times that."""
+    def pack(record: dict) -> bytes | dict:
+        """A detection shrinks to its numbers as soon as it is parsed, since its dictionary is ten times as large."""
         try:
-            row = _row(record)
-            rows[key_of(record["image_id"])].extend(row)
+            return _PACKED.pack(*_row(record), number_of(record["image_id"]))
         except (KeyError, ValueError, TypeError):
             return record  # a mask, or a fault that is named below
-        return taken
 
-    records = read_json(path, take)
+    records = read_json(path, pack)
     if not isinstance(records, list):
         given = "COCO annotations" if isinstance(records, dict) and "annotations" in records else "not a list"
         raise InputError(f"{path}: this is {given}; a COCO result file lists image_id, category_id, bbox and score")
     for index, record in enumerate(records):
         try:
-            if record is not taken:
+            if not isinstance(record, bytes):
                 _row(record)
                 raise ValueError(f"the image_id {str(record['image_id'])[:40]} is neither a number nor text")
         except KeyError as error:
             raise InputError(f"{path}: detection {index}: the field {error} is missing") from error
         except (ValueError, TypeError) as error:
             raise InputError(f"{path}: detection {index}: {error}") from error
-    return {key: np.frombuffer(values, np.float32).reshape(-1, 6) for key, values in rows.items()}
+    table = np.array(records, f"S{_PACKED.size}").view(np.float64).reshape(-1, 7)
+    images = table[:, 6].astype(int)
+    rows = table[:, :6].astype(np.float32)[images.argsort(kind="stable")]
+    by_image = np.split(rows, np.bincount(images, minlength=len(keys)).cumsum())
+    return {key: found for key, found in zip(keys, by_image, strict=False) if len(found)}
 
 
 def write_results(path: PathLike, images: Iterable[tuple[object, np.ndarray]], category_ids: Sequence[int]) -> None:
