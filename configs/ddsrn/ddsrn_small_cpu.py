@@ -13,5 +13,5 @@ val_dataloader = dict(
     loading, dataset=dict(crop=(192, 192), label_file="work_dirs/ddsrn_small_labels/val.jsonl", pairs_per_image=20)
 )
 test_dataloader = val_dataloader
-train_cfg = dict(max_epochs=20)
-param_scheduler = [dict(type="OneCycleLR", eta_max=1e-3, pct_start=0.3, by_epoch=False)]
+train_cfg = dict(max_epochs=15, val_interval=3)
+param_scheduler = [dict(type="OneCycleLR", eta_max=5e-4, pct_start=0.15, by_epoch=False)]
