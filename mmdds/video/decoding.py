@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -19,6 +19,8 @@ VIDEO_SUFFIXES = frozenset(
 MAX_SIDE = 8192
 # Containers that hold their own frames: not playlists, which name other files and URLs, nor still images.
 _CONTAINERS = "mov,avi,matroska,mpeg,mpegts,asf,flv,ogg,gif,mxf,h264,hevc,yuv4mpegpipe,ivf"
+# Cameras write tags that are not UTF-8. Before version 19, which needs Python 3.11, PyAV refuses them by default.
+_ANY_TAGS: dict[str, Any] = dict(metadata_errors="ignore") if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Frames(NamedTuple):
@@ -39,9 +41,10 @@ class VideoReader:
         try:
             with self._open() as container:
                 stream = container.streams.video[0]
-                if max(stream.width, stream.height) > MAX_SIDE:
+                if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE:
                     raise InputError(f"{path}: larger than the limit of {MAX_SIDE} pixels a side")
-                self.fps = Fraction(stream.average_rate or stream.guessed_rate or 25)
+                rate = stream.average_rate or stream.guessed_rate or 25
+                self.fps = Fraction(rate.numerator, rate.denominator)
                 self.stated_seconds = _stated_seconds(container, stream)
                 first = next(container.decode(stream))
         except (av.FFmpegError, IndexError, StopIteration) as error:
@@ -52,7 +55,7 @@ class VideoReader:
         self.width, self.height = self._stored_size[:: -1 if self._turns % 2 else 1]
 
     def _open(self) -> av.container.InputContainer:
-        return av.open(str(self.path.absolute()), options=dict(format_whitelist=_CONTAINERS), metadata_errors="ignore")
+        return av.open(str(self.path.absolute()), "r", options=dict(format_whitelist=_CONTAINERS), **_ANY_TAGS)
 
     @property
     def expected_frames(self) -> int | None:
@@ -81,7 +84,7 @@ class VideoReader:
         converter = av.video.reformatter.VideoReformatter()
         with self._open() as container:
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             try:
                 for packet in container.demux(stream):
                     damaged |= packet.is_corrupt

@@ -23,9 +23,9 @@ def video_writer(
         av.open(str(partial.absolute()), "w", "mp4", dict(movflags="+faststart")) as container,
     ):
         stream = container.add_stream("libx264", fps.limit_denominator(1001), dict(preset="veryfast", crf="20"))
-        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-        stream.codec_context.time_base, stream.codec_context.colorspace = _TIME_BASE, _BT601
-        stream.codec_context.thread_type = "AUTO"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec.time_base, codec.colorspace, codec.thread_type = _TIME_BASE, _BT601, "AUTO"
         converter = av.video.reformatter.VideoReformatter()
 
         def write(pixels: np.ndarray, time: Fraction) -> None:

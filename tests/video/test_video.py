@@ -72,6 +72,13 @@ def test_odd_sizes_give_video_that_a_browser_plays(tmp_path):
     )
 
 
+def test_tags_that_are_not_utf8_are_no_obstacle(clip, tmp_path):
+    content = clip.read_bytes()
+    assert b"VideoHandler" in content
+    (tmp_path / "tagged.mp4").write_bytes(content.replace(b"VideoHandler", "Vidéo caméra".encode("latin-1")))
+    assert next(VideoReader(tmp_path / "tagged.mp4").batches(99)).times == TIMES
+
+
 def test_a_phones_rotation_is_applied(clip, tmp_path):
     content = bytearray(clip.read_bytes())
     matrix = content.index(b"tkhd") + 44
