@@ -66,7 +66,7 @@ class RTDETRAugment(BaseTransform):
     def _render(self, image: np.ndarray, shown: np.ndarray, landing: np.ndarray) -> np.ndarray:
         """Both places are [[x1, y1], [x2, y2]]. The rest of the result is black."""
         result = np.zeros((self.scale[1], self.scale[0], 3), np.uint8)
-        (x1, y1), (x2, y2) = landing
+        (x1, y1), (x2, y2) = landing.tolist()
         if x2 > x1 and y2 > y1:
             part = torch.from_numpy(np.ascontiguousarray(image[shown[0, 1] : shown[1, 1], shown[0, 0] : shown[1, 0]]))
             # torch's 8-bit kernel is Pillow's filter, several times as fast.
