@@ -47,9 +47,17 @@ def read_header(path: PathLike) -> ImageHeader:
         raise InputError(f"{path}: larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
     if width * height > MAX_PIXELS:
         raise InputError(f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+    if orientation in range(2, 9) and image.format == "WEBP" and not _opencv_turns_webp():
+        raise InputError(f"{path}: a WebP with an EXIF orientation needs OpenCV 4.13 or later")
     if orientation in (5, 6, 7, 8):
         return ImageHeader(height, width, orientation)
     return ImageHeader(width, height, orientation if orientation in (2, 3, 4) else 1)
+
+
+def _opencv_turns_webp() -> bool:
+    import cv2
+
+    return (cv2.getVersionMajor(), cv2.getVersionMinor()) >= (4, 13)
 
 
 def decode(path: PathLike, any_depth: bool = False) -> "np.ndarray":

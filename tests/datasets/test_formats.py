@@ -125,6 +125,18 @@ def test_boxes_follow_the_exif_orientation(orientation, suffix, tmp_path):
     assert corners(read("voc", tmp_path)).tolist() == [upright]
 
 
+def test_a_turned_webp_is_refused_where_opencv_would_leave_it_on_its_side(tmp_path, monkeypatch):
+    monkeypatch.setattr("cv2.getVersionMajor", lambda: 4)
+    monkeypatch.setattr("cv2.getVersionMinor", lambda: 12)
+    picture, exif = Image.new("RGB", (WIDTH, HEIGHT)), Image.Exif()
+    picture.save(tmp_path / "plain.webp")
+    assert read_header(tmp_path / "plain.webp") == (WIDTH, HEIGHT, 1)
+    exif[0x0112] = 3
+    picture.save(tmp_path / "turned.webp", exif=exif)
+    with pytest.raises(mmdds.InputError, match=r"turned\.webp: .* needs OpenCV 4\.13"):
+        read_header(tmp_path / "turned.webp")
+
+
 def test_a_declared_size_is_scaled_or_refused(tmp_path):
     write_pair(tmp_path, "voc", voc_xml([(20, 10, 80, 40)], (160, 100)))
     assert corners(read("voc", tmp_path)).tolist() == [[10, 5, 40, 20]]

@@ -84,7 +84,9 @@ def test_a_phones_rotation_is_applied(clip, tmp_path):
     matrix = content.index(b"tkhd") + 44
     content[matrix : matrix + 20] = np.array([0, 1 << 16, 0, -1 << 16, 0], ">i4").tobytes()
     (tmp_path / "turned.mp4").write_bytes(content)
-    expected = cv2.VideoCapture(str(tmp_path / "turned.mp4")).read()[1][..., ::-1]
+    capture = cv2.VideoCapture(str(tmp_path / "turned.mp4"))
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # off by default in OpenCV 4.11
+    expected = capture.read()[1][..., ::-1]
     turned, plain = (
         next(VideoReader(path).batches(1)).pixels[0].astype(int) for path in (tmp_path / "turned.mp4", clip)
     )
