@@ -2,6 +2,7 @@ import json
 import shutil
 
 import cv2
+import numpy as np
 import pytest
 import torch
 
@@ -9,8 +10,10 @@ import mmdds
 from mmdds.config_files import find_config
 from mmdds.corruptions import randomness
 from mmdds.datasets.degraded_pairs import DegradedPairDataset, collate_by_size
+from mmdds.ddsrn.network import Prediction
 from mmdds.engine.teacher import Teacher
 from mmdds.engine.teacher_preprocessor import TeacherPreprocessor
+from mmdds.models.ddsrn import DDSRN
 from tests.commands import evaluate, logged_metrics, refusal, run
 
 
@@ -48,6 +51,29 @@ def stored(work, root=None):
 def test_training_learns_something_of_dds(ddsrn, work, tmp_path):
     run("test", work / "config.py", ddsrn, "--work-dir", tmp_path)
     assert logged_metrics(tmp_path)["ddsrn/PLCC"] > 0.3
+
+
+def test_random_views_keep_the_pair_together_and_the_maps_on_the_boxes():
+    seen = set()
+
+    def same_in_every_view(clean, degraded):
+        seen.add(clean.numpy().tobytes())
+        change = torch.nn.functional.avg_pool2d((clean - degraded).abs().mean(1, keepdim=True), 4)
+        return Prediction(change.mean((1, 2, 3)), change, 20 * change - 5)
+
+    torch.manual_seed(0)
+    np.random.seed(0)
+    clean, model = torch.rand(2, 3, 32, 64) * 255, DDSRN(8)
+    degraded, boxes = clean.clone(), torch.tensor([[[4, 4, 24, 16, 0.9, 0]]] * 2)
+    degraded[:, :, 4:16, 4:24] = 0
+    groups = [dict(clean=clean, degraded=degraded, detections=boxes, dds=torch.tensor([0.2, 0.7]), order=[0, 1])]
+    model.scorer.forward = same_in_every_view
+    expected, model.random_views = model(groups, "loss"), True
+    model(groups, "predict")
+    assert len(seen) == 1
+    for _ in range(300):
+        torch.testing.assert_close(model(groups, "loss"), expected)
+    assert len(seen) == 8 * 6
 
 
 def test_stored_labels_equal_live_ones(work, trained):
