@@ -23,7 +23,7 @@ def measure(loss, restored, clean):
     def gradient():
         return torch.autograd.grad(loss(restored, clean), restored)[0]
 
-    elapsed = seconds(gradient, *((10, 3) if DEVICE == "cuda" else (2, 1)))
+    elapsed = seconds(gradient, *((10, 3) if DEVICE == "cuda" else (9, 2)))
     if DEVICE == "cuda":
         torch.cuda.reset_peak_memory_stats()
     return elapsed, gradient().flatten(), torch.cuda.max_memory_allocated() if DEVICE == "cuda" else None

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from mmdds.errors import InputError
 
 MIN_SIDE = 32
-PIXELS_PER_PASS = {"cpu": 1 << 17, "cuda": 1 << 21}  # a larger batch is no faster
+PIXELS_PER_PASS = {"cpu": 1 << 18, "cuda": 1 << 21}  # a larger batch is no faster
 
 
 class Prediction(NamedTuple):

@@ -40,7 +40,7 @@ def test_the_published_networks_outputs_are_matched(published):
     assert found == pytest.approx([expected[key] for key in keys], rel=1e-4)
 
 
-@pytest.mark.parametrize("shape", [(3, 3, 32, 45), (3, 3, 210, 220)])
+@pytest.mark.parametrize("shape", [(3, 3, 32, 45), (3, 3, 300, 310)])  # one pass, and two unequal ones
 def test_equals_the_plain_form_and_is_finite_under_autocast(shape, published, device):
     loss, clean = (
         mmdds.DDSRNFeatureLoss(published, loss_weight=3, compile=False),

@@ -8,7 +8,7 @@ from mmdds.ops.winograd import FrozenConv, is_worth_transforming, transform_weig
 
 
 @given(st.integers(1, 3), st.integers(1, 13), st.integers(1, 13))
-@example(7, 45, 50)  # several images in a band
+@example(17, 21, 26)  # several images in a band
 @example(2, 130, 101)  # several bands in an image
 @example(2, 6, 1700)  # a row that is longer than a band
 def test_equals_convolution(batch, height, width):
@@ -21,8 +21,8 @@ def test_equals_convolution(batch, height, width):
 @pytest.mark.parametrize("side", [5, 19])
 def test_a_frozen_network_keeps_its_output_and_its_gradient(side):
     torch.manual_seed(0)
-    layers = torch.nn.Conv2d(64, 72, 3, padding=1), torch.nn.Conv2d(72, 64, 3, stride=2, padding=1)
-    network, x = torch.nn.Sequential(*layers).requires_grad_(False), torch.randn(2, 64, side, side, requires_grad=True)
+    layers = torch.nn.Conv2d(128, 136, 3, padding=1), torch.nn.Conv2d(136, 64, 3, stride=2, padding=1)
+    network, x = torch.nn.Sequential(*layers).requires_grad_(False), torch.randn(2, 128, side, side, requires_grad=True)
 
     def output_and_gradient():
         return (y := network(x)), torch.autograd.grad(y.square().sum(), x)[0]
