@@ -57,10 +57,10 @@ def jpeg_compression(images: Tensor, level: int, random: Randomness) -> Tensor:
     chroma = _quantise(_whole_blocks(chroma), basis, steps[1])[..., : (height + 1) // 2, : (width + 1) // 2]
     red, blue = F.interpolate(chroma, scale_factor=2, mode="bilinear").round_()[..., :height, :width].unbind(1)
 
-    result = grey.add_(128.5).repeat(1, 3, 1, 1)
-    result[:, 0].add_(red, alpha=_RED_SCALE)
-    result[:, 1].sub_(red, alpha=0.714136).sub_(blue, alpha=0.344136)
-    result[:, 2].add_(blue, alpha=_BLUE_SCALE)
+    grey, result = grey[:, 0].add_(128.5), pixels[..., :height, :width]  # the input's copy is no longer needed
+    torch.add(grey, red, alpha=_RED_SCALE, out=result[:, 0])
+    torch.sub(grey, red, alpha=0.714136, out=result[:, 1]).sub_(blue, alpha=0.344136)
+    torch.add(grey, blue, alpha=_BLUE_SCALE, out=result[:, 2])
     return result
 
 
