@@ -12,7 +12,8 @@ from mmdds.ops.precision import no_autocast
 # AVX-512 doubles the speed of direct convolution, but not of the transforms, which wait for memory.
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # Below these, the transforms cost a CPU more than they save.
-_LEAST_CHANNELS, _LEAST_PIXELS = 128 if _HAS_AVX512 else 64, 256
+_LEAST_CHANNELS = 128 if _HAS_AVX512 else 64
+_LEAST_PIXELS = 256
 _TILES_PER_BAND = 100 if _HAS_AVX512 else 400
 _POINTS = torch.tensor([0, 1, -1, 2, -2], dtype=torch.float64)
 
