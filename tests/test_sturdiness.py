@@ -3,12 +3,16 @@
 import contextlib
 import json
 import resource
+from pathlib import Path
 
 import cv2
 import pytest
+from mmengine.hooks import CheckpointHook
+from mmengine.runner import Runner, find_latest_checkpoint
 
 import mmdds
 from mmdds.datasets.label_file import read_label_file
+from mmdds.engine.config_edits import apply_data_options, load_config
 from mmdds.stack.checkpoints import load_from_mmdds
 from tests.commands import kill_when, refusal, run
 
@@ -31,13 +35,42 @@ def contents(folder):
 
 def test_a_failed_save_keeps_the_last_checkpoint(scenes, tmp_path):
     command = ["train", "vres_tiny_scenes", "--data-root", scenes, "--work-dir", tmp_path, "--resume", "--cfg-options"]
-    command += ["train_dataloader.dataset.indices=16", "log_level=ERROR"]
+    command += ["train_dataloader.dataset.indices=16", "log_level=ERROR", "default_hooks.checkpoint.max_keep_ckpts=1"]
     run(*command, "train_cfg.max_epochs=1")
     with files_limited_to(200_000):
         assert "epoch_2.pth: cannot write: File too large" in refusal(*command, "train_cfg.max_epochs=2")
     assert [path.name for path in tmp_path.glob("*epoch*")] == ["epoch_1.pth"]
     run(*command, "train_cfg.max_epochs=2")
     assert load_from_mmdds(str(tmp_path / "epoch_2.pth"))["meta"]["iter"] == 2
+    assert [path.name for path in tmp_path.glob("*epoch*")] == ["epoch_2.pth"]
+
+
+def test_a_failed_save_keeps_the_best_checkpoint_and_the_name_of_the_last(scenes, tmp_path, monkeypatch):
+    cfg = load_config("vres_tiny_scenes")
+    apply_data_options(cfg, str(scenes), None, None)
+    cfg.update(work_dir=str(tmp_path), log_level="ERROR")
+    runner = Runner.from_cfg(cfg)
+    hook = CheckpointHook(1, save_optimizer=False, save_param_scheduler=False, save_best="score", rule="greater")
+    hook.before_train(runner)
+
+    def validate(epoch, score):
+        runner.train_loop._epoch = epoch
+        hook.after_val_epoch(runner, dict(score=score))
+        return [path.name for path in tmp_path.glob("*best*")]
+
+    assert validate(1, 0.1) == ["best_score_epoch_1.pth"]
+    assert validate(2, 0.2) == ["best_score_epoch_2.pth"]
+    assert validate(2, 0.3) == ["best_score_epoch_2.pth"], "a better one of the same name"
+    with files_limited_to(20_000), pytest.raises(mmdds.InputError, match=r"epoch_3\.pth: cannot write"):
+        validate(3, 0.4)
+    assert [path.name for path in tmp_path.glob("*best*")] == ["best_score_epoch_2.pth"]
+
+    hook.after_train_epoch(runner)
+    monkeypatch.setattr(runner, "save_checkpoint", lambda *arguments, **options: None)
+    runner.train_loop._epoch = 4
+    with files_limited_to(5), pytest.raises(mmdds.InputError, match="last_checkpoint: cannot write"):
+        hook.after_train_epoch(runner)
+    assert find_latest_checkpoint(tmp_path) == str(tmp_path / "epoch_4.pth")
 
 
 def test_a_sweep_that_cannot_write_keeps_its_last_results(trained, scenes, tmp_path):
@@ -59,6 +92,20 @@ def test_a_killed_export_is_not_taken_for_finished_and_ends_the_same(scenes, tmp
     run(*command, killed)
     run(*command, tmp_path / "whole")
     assert contents(killed) == contents(tmp_path / "whole")
+
+
+def test_an_export_outlasts_a_full_disk(scenes, tmp_path):
+    command = ["corrupt", "--images", scenes / "val/images", "--corruptions", "gaussian_noise", "brightness"]
+    command += ["--severities", 1, 5, "--device", "cpu", "--out"]
+    run(*command, tmp_path / "whole")
+    whole = contents(tmp_path / "whole")
+    with files_limited_to(max(map(len, whole.values())) - 1):
+        assert "cannot write: File too large" in refusal(*command, tmp_path / "stopped")
+    left = contents(tmp_path / "stopped")
+    assert not json.loads(left.pop(Path("export.json")))["complete"]
+    assert left and left.items() < whole.items()
+    run(*command, tmp_path / "stopped")
+    assert contents(tmp_path / "stopped") == whole
 
 
 def test_a_killed_sweep_keeps_its_chunks_and_ends_the_same(trained, scenes, tmp_path):
