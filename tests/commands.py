@@ -24,15 +24,24 @@ TORCHRUN = [
 ]
 
 
+def exit_status(arguments):
+    from mmengine.logging import MessageHub, MMLogger
+
+    # These are named after the config and the second, so a quick run would get those of the run before.
+    for singleton in (MessageHub, MMLogger):
+        singleton._instance_dict.clear()
+    return main(list(map(str, arguments)))
+
+
 def run(*arguments):
     with mock.patch.dict(os.environ, MMDDS_TRACEBACK="1"):
-        assert main(list(map(str, arguments))) == 0
+        assert exit_status(arguments) == 0
 
 
 def refusal(*arguments):
     """The one-line message of a command that must refuse its input."""
     with contextlib.redirect_stderr(io.StringIO()) as errors:
-        assert main(list(map(str, arguments))) == 2
+        assert exit_status(arguments) == 2
     message = errors.getvalue().strip().splitlines()[-1]
     assert message.startswith("mmdds ") and len(message) < 700
     return message
