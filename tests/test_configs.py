@@ -2,8 +2,6 @@
 
 import json
 import math
-import subprocess
-import sys
 from fractions import Fraction
 
 import numpy as np
@@ -16,10 +14,19 @@ from mmengine.hooks import Hook
 from mmdds.config_files import shipped_configs
 from mmdds.ddsrn.network import DDSRNNetwork
 from mmdds.engine.config_edits import apply_data_options, load_config, nested_dicts, type_name
+from mmdds.stack.checkpoints import load_from_mmdds
 from mmdds.video.encoding import video_writer
-from tests.commands import ROOT, TORCHRUN, logged_metrics, run
+from tests.commands import logged_metrics, run
+from tests.ranks import TwoRanks
 
 SMALL_COXNET = "coxnet_tds_r18_cpu_msrs"
+
+
+@pytest.fixture(scope="module")
+def two_ranks():
+    ranks = TwoRanks()
+    yield ranks.run
+    ranks.stop()
 
 
 def shrink(name, scenes, pairs, work, options=None):
@@ -69,7 +76,7 @@ def whole_image(images):
 
 
 @pytest.mark.parametrize("name", shipped_configs())
-def test_a_shipped_config(name, scenes, pairs, tmp_path, monkeypatch):
+def test_a_shipped_config(name, scenes, pairs, two_ranks, tmp_path, monkeypatch):
     config, is_detector, is_paired = shrink(name, scenes, pairs, tmp_path)
     reached = set()
 
@@ -83,9 +90,19 @@ def test_a_shipped_config(name, scenes, pairs, tmp_path, monkeypatch):
     run("train", config)
     assert not reached, "these parameters got no gradient"
     checkpoint = tmp_path / "epoch_1.pth"
-    run("test", config, checkpoint, *["--dds", "fog@both:3" if is_paired else "fog:3"] * is_detector)
+    test = ["test", config, checkpoint, *["--dds", "fog@both:3" if is_paired else "fog:3"] * is_detector]
+    run(*test)
     metrics = logged_metrics(tmp_path)
     assert all(map(math.isfinite, metrics.values()))
+
+    # Two steps, since it is the second that fails if a parameter went unused in the first.
+    only_steps = ["train_cfg.max_epochs=2", "val_cfg=None", "val_dataloader=None", "val_evaluator=None"]
+    only_steps += ["default_hooks.checkpoint.interval=-1", "default_hooks.checkpoint.save_last=False"]
+    two_ranks("train", config, "--work-dir", tmp_path / "two", "--cfg-options", *only_steps)
+    two_ranks(*test, "--work-dir", tmp_path / "two")
+    shared = logged_metrics(tmp_path / "two")
+    assert shared.keys() == metrics.keys() and all(map(math.isfinite, shared.values()))
+
     if is_detector:
         cells = ["--corruptions", "fog@both" if is_paired else "fog", "--severities", 3]
         run("sweep", config, "--checkpoint", checkpoint, *cells, "--no-report", "--out", tmp_path)
@@ -159,32 +176,8 @@ def test_the_tools_for_pairs(scenes, pairs, tmp_path, capsys):
     assert json.loads((tmp_path / "results.json").read_text())["summary"]["cells"] == 1 + 5
 
 
-def test_every_model_and_ablation_trains_on_two_ranks(scenes, pairs, tmp_path):
-    """Two steps each, since it is the second that fails if a parameter went unused in the first."""
-    ablations = [{"model.tdr_loss_weight": 0.0}, {"model.tdr_hm_min_sigma": 0.5}, {"model.tdr_levels": (0, 1, 2, 3)}]
-    runs = [(SMALL_COXNET, options) for options in ablations]
-    runs += [(name, {}) for name in ("rtdetrv2_r18vd_180e_dut", "vres_tiny_scenes", "ddsrn_small_cpu", "restorer_l1")]
-    configs = []
-    for number, (name, options) in enumerate(runs):
-        (tmp_path / str(number)).mkdir()
-        configs.append(shrink(name, scenes, pairs, tmp_path / str(number), options)[0])
-    options = [
-        "--device",
-        "cpu",
-        "--cfg-options",
-        "train_cfg.max_epochs=2",
-        "train_cfg.val_interval=2",
-        "default_hooks.checkpoint.interval=2",
-    ]
-    code = (
-        f"import sys; from mmdds.cli import main; sys.exit(any(main(['train', c, *{options}]) for c in sys.argv[1:]))"
-    )
-    finished = subprocess.run(
-        [*TORCHRUN, "--no-python", sys.executable, "-c", code, *configs],
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-        timeout=500,
-    )
-    assert finished.returncode == 0, finished.stderr[-4000:]
-    assert all(config.with_name("epoch_2.pth").exists() for config in configs)
+@pytest.mark.parametrize("option", ["tdr_loss_weight=0.0", "tdr_hm_min_sigma=0.5", "tdr_levels=(0,1,2,3)"])
+def test_an_ablation_trains_on_two_ranks(option, scenes, pairs, two_ranks, tmp_path):
+    config, _, _ = shrink(SMALL_COXNET, scenes, pairs, tmp_path)
+    two_ranks("train", config, "--cfg-options", f"model.{option}", "train_cfg.max_epochs=2")
+    assert load_from_mmdds(str(tmp_path / "epoch_2.pth"))["meta"]["iter"] == 2
