@@ -55,12 +55,19 @@ def confidence_table(json_dir: PathLike, clear: str, labels: Mapping[str, str]) 
     return rows
 
 
+def _keep_best_score(entry: dict) -> dict:
+    """Shrink each frame as it is parsed, so that a long video's boxes are never in memory together."""
+    if "detections" in entry and "frames" not in entry:
+        return dict(best_score=max((one["score"] for one in entry["detections"]), default=0))
+    return entry
+
+
 def _read_record(path: Path) -> tuple[dict, list[float]]:
-    record = read_json(path)
     try:
+        record = read_json(path, _keep_best_score)
         if record.get("schema_version", SCHEMA_VERSION) != SCHEMA_VERSION:
             raise InputError(f"{path}: schema version {record['schema_version']!r}, but this mmdds reads 1")
-        scores = [max((one["score"] for one in frame["detections"]), default=0) for frame in record["frames"]]
+        scores = [frame["best_score"] for frame in record["frames"]]
         valid = scores and all(0 <= score <= 1 for score in scores)
     except (KeyError, TypeError, AttributeError):
         valid = False
