@@ -121,6 +121,23 @@ def test_the_published_rates_are_reproduced(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        [dict(image_id=1, score=0.5)],
+        dict(detections=[dict(score=0.5)]),
+        dict(frames=[0.5]),
+        dict(frames=[dict(index=0)]),
+        dict(frames=[dict(detections=None)]),
+        dict(frames=[dict(detections=[dict(label=0)])]),
+        dict(frames=[dict(detections=[dict(score=90)])]),
+    ],
+)
+def test_other_json_is_not_taken_for_a_record(content, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(content))
+    assert "a.json: not a record" in refusal("compute-confidence-drop", "--json_dir", tmp_path, "--clear", "a")
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 def test_a_cut_off_video_leaves_no_output(suffix, clip, tmp_path):
     remux(clip, whole := tmp_path / f"whole.{suffix}", movflags="+faststart")
