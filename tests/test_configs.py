@@ -16,7 +16,7 @@ from mmdds.ddsrn.network import DDSRNNetwork
 from mmdds.engine.config_edits import apply_data_options, load_config, nested_dicts, type_name
 from mmdds.stack.checkpoints import load_from_mmdds
 from mmdds.video.encoding import video_writer
-from tests.commands import logged_metrics, run
+from tests.commands import logged_metrics, on_two_ranks, run
 from tests.ranks import TwoRanks
 
 SMALL_COXNET = "coxnet_tds_r18_cpu_msrs"
@@ -176,8 +176,18 @@ def test_the_tools_for_pairs(scenes, pairs, tmp_path, capsys):
     assert json.loads((tmp_path / "results.json").read_text())["summary"]["cells"] == 1 + 5
 
 
-@pytest.mark.parametrize("option", ["tdr_loss_weight=0.0", "tdr_hm_min_sigma=0.5", "tdr_levels=(0,1,2,3)"])
-def test_an_ablation_trains_on_two_ranks(option, scenes, pairs, two_ranks, tmp_path):
-    config, _, _ = shrink(SMALL_COXNET, scenes, pairs, tmp_path)
-    two_ranks("train", config, "--cfg-options", f"model.{option}", "train_cfg.max_epochs=2")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        (SMALL_COXNET, {"model.tdr_loss_weight": 0.0}),
+        (SMALL_COXNET, {"model.tdr_hm_min_sigma": 0.5}),
+        (SMALL_COXNET, {"model.tdr_levels": (0, 1, 2, 3)}),
+        *((name, {}) for name in ("rtdetrv2_r18vd_180e_dut", "vres_tiny_scenes", "ddsrn_small_cpu", "restorer_l1")),
+    ],
+)
+def test_every_model_and_ablation_validates_and_saves_on_two_ranks(name, options, scenes, pairs, two_ranks, tmp_path):
+    config, _, _ = shrink(name, scenes, pairs, tmp_path, options)
+    launch = on_two_ranks if name == "vres_tiny_scenes" else two_ranks  # one of them starts as users' runs do
+    schedule = ["train_cfg.max_epochs=2", "train_cfg.val_interval=2", "default_hooks.checkpoint.interval=2"]
+    launch("train", config, "--cfg-options", *schedule)
     assert load_from_mmdds(str(tmp_path / "epoch_2.pth"))["meta"]["iter"] == 2
