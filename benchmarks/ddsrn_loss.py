@@ -6,9 +6,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
-from timing import DEVICE, photograph, seconds, verdict
+from timing import DEVICE, photographs, seconds, verdict
 
 import mmdds
 from mmdds.ddsrn.network import DDSRNNetwork
@@ -41,8 +40,7 @@ if __name__ == "__main__":
         torch.save(DDSRNNetwork().state_dict(), file.name)
         fast = mmdds.DDSRNFeatureLoss(args.model or file.name, DEVICE, compile=args.compile)
         network = mmdds.load_ddsrn(args.model or file.name, DEVICE)
-    images = torch.from_numpy(np.stack([photograph(args.side, args.side, index) for index in range(args.batch)]))
-    images = images.permute(0, 3, 1, 2).to(DEVICE)
+    images = photographs(args.batch, args.side, args.side).to(DEVICE)
     pair = (mmdds.corrupt(images, "jpeg_compression", 2) / 255).requires_grad_(), images / 255
     plain, ours = (measure(loss, *pair) for loss in (partial(plain_feature_loss, network), fast))
     verdict(

@@ -73,17 +73,24 @@ def write_inputs(times):
         rows = np.column_stack([random.uniform(1, 200, (count, 4)).round(1), random.random(count).round(3)]).tolist()
         found = [dict(image_id=i // 300, category_id=i % 3, bbox=row[:4], score=row[4]) for i, row in enumerate(rows)]
         Path(name).write_text(json.dumps(found))
-    lengths = dict(long=300 * times, short=30 * times, clip=30) | {"4k": 3 * times}
-    for name, length in lengths.items():
-        height, width = (2160, 3840) if name == "4k" else (360, 640)
-        picture = photograph(height, width)
-        with video_writer(f"{name}.mp4", width, height, Fraction(30)) as write:
-            for index in range(length):
-                write(np.roll(picture, index, 1), Fraction(index, 30))
     Path("4k").mkdir()
     for index in range(times):
         cv2.imwrite(f"4k/{index}.jpg", photograph(2160, 3840, index))
     torch.save(DDSRNNetwork(16).state_dict(), "ddsrn.pt")
+
+
+def write_clip(path, length, height=360, width=640):
+    picture = photograph(height, width)
+    with video_writer(path, width, height, Fraction(30)) as write:
+        for index in range(length):
+            write(np.roll(picture, index, 1), Fraction(index, 30))
+
+
+def write_videos(times):
+    write_clip("long.mp4", 300 * times)
+    write_clip("short.mp4", 30 * times)
+    write_clip("4k.mp4", 3 * times, 2160, 3840)
+    write_clip("clip.mp4", 30)
     for folder in ("clips", "records"):
         Path(folder).mkdir()
     for index in range(3 * times):
@@ -126,6 +133,7 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             write_inputs(times)
+            write_videos(times)
             write_pairs(times)
             pair_weights = weights_for(load_config(PAIR_DETECTOR), "pairs")
             weights = args.checkpoint or weights_for(load_config(DETECTOR), folder)

@@ -1,30 +1,21 @@
 """Time and added peak memory of the public functions, on a small input and on ten times as much."""
 
 import resource
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import cv2
-import numpy as np
 import torch
-from timing import photograph, seconds, weights_for
+from timing import photograph, photographs, seconds, weights_for
 
 import mmdds
 from mmdds.ddsrn.network import DDSRNNetwork
 
-
-def photographs(count, height, width):
-    return torch.from_numpy(np.stack([photograph(height, width, index) for index in range(count)])).permute(0, 3, 1, 2)
-
-
-def boxes(count):
-    corners = torch.rand(count, 2) * 500
-    return torch.cat([corners, corners + 10 + torch.rand(count, 2) * 100], 1)
-
-
-def detections(count):
-    return [torch.cat([boxes(300), torch.rand(300, 1), torch.randint(3, (300, 1))], 1) for _ in range(count)]
+sys.path.append(str(Path(__file__).parents[1]))
+from tests.references import random_boxes, random_detections
 
 
 def saved_ddsrn(folder):
@@ -34,13 +25,13 @@ def saved_ddsrn(folder):
 
 def dds_score(times, folder):
     """500 images of 300 detections"""
-    pair = detections(500 * times), detections(500 * times)
+    pair = random_detections(0, 500 * times, 300, least=300)
     return lambda: mmdds.dds_score(*pair)
 
 
 def dds_parts(times, folder):
     """the same"""
-    pair = detections(500 * times), detections(500 * times)
+    pair = random_detections(0, 500 * times, 300, least=300)
     return lambda: mmdds.dds_parts(*pair)
 
 
@@ -52,7 +43,7 @@ def corrupt(times, folder):
 
 def negative_iou_loss(times, folder):
     """with its gradient, 100,000 boxes"""
-    pred, target = boxes(100_000 * times).requires_grad_(), boxes(100_000 * times)
+    pred, target = random_boxes(None, 100_000 * times).requires_grad_(), random_boxes(None, 100_000 * times)
     return lambda: torch.autograd.grad(mmdds.negative_iou_loss(pred, target).sum(), pred)
 
 
@@ -77,7 +68,8 @@ def sweep(times, folder):
     """a callable that does no work, 20 images of 640 x 480, 2 cells"""
     for index in range(20 * times):
         cv2.imwrite(f"{folder}/{index}.jpg", photograph(480, 640, index))
-    found, options = detections(1), dict(images=folder, corruptions=["fog"], severities=[1, 4], report=False)
+    found, _ = random_detections(0, 1, 300, least=300)
+    options = dict(images=folder, corruptions=["fog"], severities=[1, 4], report=False)
 
     def work():
         with tempfile.TemporaryDirectory() as out:

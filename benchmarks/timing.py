@@ -31,6 +31,10 @@ def photograph(height, width, index=0):
     return np.roll(cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA), index // 4 * 7, axis=1)
 
 
+def photographs(count, height, width):
+    return torch.from_numpy(np.stack([photograph(height, width, index) for index in range(count)])).permute(0, 3, 1, 2)
+
+
 def verdict(name, value, target, unit="x", at_most=False):
     met = value <= target if at_most else value >= target
     print(

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from mmdds.errors import InputError
 
@@ -66,6 +66,12 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def atomic_open(path: PathLike, mode: str, **options: Any) -> Iterator[IO]:
+    with atomic_path(path) as partial, partial.open(mode, **options) as file:
+        yield file
+
+
 def write_bytes(path: PathLike, content: bytes) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(content)
@@ -84,10 +90,7 @@ def write_csv(path: PathLike, rows: Iterable[Mapping[str, Any]], columns: Sequen
     if columns is None:
         rows = list(rows)
         columns = list(dict.fromkeys(key for row in rows for key in row))
-    with (
-        atomic_path(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
+    with atomic_open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.DictWriter(file, columns)
         writer.writeheader()
         writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)

@@ -14,7 +14,7 @@ from torch.torch_version import TorchVersion
 
 from mmdds.engine.inference.mmdet_predictor import load_model, tested_dataset
 from mmdds.errors import InputError
-from mmdds.files import PathLike, atomic_path
+from mmdds.files import PathLike, write_bytes
 from mmdds.models.heads.batched import BatchedHead
 from mmdds.ops.channels import swap_red_and_blue
 
@@ -76,8 +76,7 @@ def export_onnx(cfg: Config, checkpoint: PathLike | None, out: PathLike, size: S
         del node.metadata_props[:]  # stack traces, with the paths of the exporting machine
     content = proto.SerializeToString()
     _verify(content, network, images)
-    with atomic_path(out) as partial:
-        partial.write_bytes(content)
+    write_bytes(out, content)
     return contract
 
 

@@ -10,7 +10,7 @@ import torch
 from mmengine.logging import HistoryBuffer
 from mmengine.optim.scheduler.param_scheduler import OneCycleParamScheduler
 
-from mmdds.files import atomic_path
+from mmdds.files import atomic_open
 from mmdds.safe_load import MMENGINE_CLASSES, read_checkpoint
 
 _stock_save = stock.save_checkpoint
@@ -51,7 +51,7 @@ def save_checkpoint(checkpoint: dict, filename: str, **backend: Any) -> None:
     if "://" in filename or any(backend.values()):
         _stock_save(checkpoint, filename, **backend)
         return
-    with atomic_path(filename) as partial, partial.open("wb") as file:
+    with atomic_open(filename, "wb") as file:
         try:
             torch.save(checkpoint, file)
         except RuntimeError as error:  # how torch reports a full disk

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from mmengine.config import config
-from yapf.yapflib.yapf_api import FormatCode
+from mmengine.config.config import FormatCode
 
 
 @lru_cache(maxsize=4)

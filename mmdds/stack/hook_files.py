@@ -1,28 +1,21 @@
 """The files that MMEngine's hooks write and remove, made safe from a kill, a full disk and a second rank."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
-from typing import IO, Any
+from typing import Any
 
 from mmengine.dist import master_only
 from mmengine.fileio import dump
 from mmengine.hooks import CheckpointHook, checkpoint_hook, logger_hook
 
-from mmdds.files import atomic_path
+from mmdds.files import atomic_open
 
 
 @master_only
 def _dump_metrics(metrics: dict, path: str) -> None:
     """MMEngine writes a test's metrics from every rank to one path, where they can run into each other."""
-    with atomic_path(path) as partial:
-        dump(metrics, partial, file_format="json")
-
-
-@contextmanager
-def _open_whole(path: str, mode: str) -> Iterator[IO]:
-    with atomic_path(path) as partial, partial.open(mode) as file:
-        yield file
+    with atomic_open(path, "w") as file:
+        dump(metrics, file, file_format="json")
 
 
 class _PostponedRemovals:
@@ -58,6 +51,6 @@ def _removing_last(save: Callable[..., None]) -> Callable[..., None]:
 
 def install() -> None:
     logger_hook.dump = _dump_metrics
-    checkpoint_hook.open = _open_whole  # it opens only `last_checkpoint`, which a resume reads
+    checkpoint_hook.open = atomic_open  # it opens only `last_checkpoint`, which a resume reads
     for name in ("_save_checkpoint_with_step", "_save_best_checkpoint"):
         setattr(CheckpointHook, name, _removing_last(getattr(CheckpointHook, name)))

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from mmdds.drawing import class_name
-from mmdds.files import PathLike, atomic_path
+from mmdds.files import PathLike, atomic_open
 from mmdds.video.confidence import SCHEMA_VERSION
 from mmdds.video.decoding import VideoReader
 
@@ -37,7 +37,7 @@ def record_writer(
 ) -> Iterator[Callable[[int, Fraction, np.ndarray], None]]:
     """Yield a function that appends a frame's index, time and detections. Frames go to disk as they come."""
     header = dict(video=video.path.name, width=video.width, height=video.height, fps=float(video.fps))
-    with atomic_path(path) as partial, partial.open("w") as file:
+    with atomic_open(path, "w") as file:
         file.write(
             json.dumps(dict(schema_version=SCHEMA_VERSION, **header, conf=conf, top1_only=top1_only))[:-1]
             + ', "frames": ['

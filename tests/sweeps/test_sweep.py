@@ -9,7 +9,7 @@ from scipy import stats
 
 import mmdds
 from mmdds.datasets.formats import Source, read_labels, write_coco
-from tests.commands import evaluate, on_two_ranks, refusal, run
+from tests.commands import evaluate, exit_status, on_two_ranks, refusal, run
 
 CONFIG = "vres_tiny_scenes"
 CELLS = dict(corruptions=["fog", "shot_noise"], severities=[2, 4])
@@ -171,12 +171,11 @@ def test_the_crop_adapts_images_and_boxes(tmp_path):
 
 
 def test_an_unchanged_folder_scores_exactly_zero_and_the_gate_follows_dds(trained, mixed, tmp_path):
-    from mmdds.cli import main
 
     command = ["sweep", CONFIG, "--checkpoint", trained, "--images", mixed, "--out", tmp_path, "--no-report"]
     run(*command, "--degraded", f"copy={mixed}", "--fail-above", 0, "--batch-size", 1)
     assert read(tmp_path)["corruptions"]["copy"]["1"]["mean_dds"] == 0
-    assert main(list(map(str, [*command, *CELL_FLAGS, "--fail-above", 0.01]))) == 1
+    assert exit_status([*command, *CELL_FLAGS, "--fail-above", 0.01]) == 1
 
 
 def test_unreadable_images_stop_the_run_or_are_listed(trained, mixed, tmp_path):
