@@ -28,14 +28,14 @@ def _peak_of_products(rows: Tensor, columns: Tensor) -> Tensor:
 def centre_heatmap(
     boxes: Tensor, used: Tensor, image_shape: Sequence[int], grid: Sequence[int], min_sigma: float
 ) -> Tensor:
-    """TDS's target [B, H, W]: a truncated Gaussian at each box's rounded centre, if that is on the grid."""
+    """TDS's target [B, H, W]: a truncated Gaussian at each box's rounded centre, or at the cell nearest to it."""
     axes = _on_grid(boxes, image_shape, grid)
     sigma = (torch.maximum(*(far - near for near, far, _ in axes)) / 3).clamp(min=min_sigma)
     profiles = []
     for near, far, cells in axes:
-        peak = ((near + far) / 2).round()
+        peak = ((near + far) / 2).round().clamp(0, len(cells) - 1)
         distance = (cells - peak).abs()
-        drawn = used[..., None] & (peak >= 0) & (peak < len(cells)) & (distance <= (3 * sigma).floor() + 1)
+        drawn = used[..., None] & (distance <= (3 * sigma).floor() + 1)
         profiles.append(torch.exp(-0.5 * (distance / sigma) ** 2) * drawn)
     return _peak_of_products(*profiles)
 

@@ -16,6 +16,7 @@ from mmdds.models.heads.batched import Targets
 from mmdds.models.heads.coxnet import COXNetHead, centerness_target
 from mmdds.models.losses.coxnet import fusion_kl_loss, relevance_loss
 from mmdds.ops.boxes import corners_to_centres
+from mmdds.ops.heatmaps import centre_heatmap
 from mmdds.ops.wavelets import Bands, dwt2, idwt2
 from tests.references import data_sample, random_boxes, random_model
 
@@ -102,9 +103,9 @@ def test_the_relevance_loss_equals_a_plain_loop(seed, least):
     for rows, p in zip(boxes, relevance[:, 0].clamp(1e-4, 1 - 1e-4), strict=True):
         target = torch.zeros(6, 8)
         for x, y, w, h in (corners_to_centres(rows) / 16).tolist():
-            u, v, sigma = round(x), round(y), max(least, max(w, h) / 3)
+            u, v, sigma = min(round(x), 7), min(round(y), 5), max(least, max(w, h) / 3)
             for row, column in torch.cartesian_prod(torch.arange(6), torch.arange(8)).tolist():
-                if u < 8 and v < 6 and max(abs(column - u), abs(row - v)) <= int(3 * sigma) + 1:
+                if max(abs(column - u), abs(row - v)) <= int(3 * sigma) + 1:
                     value = math.exp(-((column - u) ** 2 + (row - v) ** 2) / (2 * sigma**2))
                     target[row, column] = max(target[row, column], value)
         peak = target >= 0.999
@@ -113,6 +114,12 @@ def test_the_relevance_loss_equals_a_plain_loop(seed, least):
     assert relevance_loss(relevance, targets.boxes, targets.used, SHAPE, least).item() == pytest.approx(
         float(sum(losses)) / len(losses), rel=1e-4
     )
+
+
+def test_a_person_in_the_last_half_cell_gets_a_peak():
+    corner = torch.tensor([[[122.0, 86, 128, 96]]])  # its centre is at cell (7.8, 5.7), which rounds off the grid
+    target = centre_heatmap(corner, torch.tensor([[True]]), SHAPE, (6, 8), 1.0)[0]
+    assert target[4:, 6:].flatten().tolist() == pytest.approx([math.exp(-1), math.exp(-0.5), math.exp(-0.5), 1])
 
 
 def plain_assignment(levels, scores, distances, boxes, mode):
